@@ -1,6 +1,8 @@
 """Learn GPU optimisation through the parallel reduction."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -46,3 +48,11 @@ else:
 
     def __dir__():
         return sorted({*globals(), *_HOMES})
+
+    class _Package(ModuleType):
+        def __setattr__(self, name, value):
+            # Importing the folder `check/` would otherwise replace the function `check`.
+            if not (name in _HOMES and isinstance(value, ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from reducelab.devices.model import FITTED
+from reducelab.devices.model.estimate import FITTED
 from reducelab.harness.calibration import fit, held_out, mean_errors
 
 HEADING = "# The timing model's fitted constants. `make model-fit` writes this file.\n"

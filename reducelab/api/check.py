@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reducelab.api.ladder import Size, read_settings
-from reducelab.compiler.source import source_from_text
+from reducelab.check import checker
+from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import Card, load_card
-from reducelab.harness.check import checker
-from reducelab.harness.explain import explainer
+from reducelab.explain import explainer
 from reducelab.harness.kernels import Target
 from reducelab.report.check import CheckReport
 from reducelab.report.explain import ExplainReport

@@ -13,11 +13,11 @@ from reducelab.devices.choose import choose_device
 from reducelab.devices.protocol import Device
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import BadType, BadValue
-from reducelab.harness.dtypes import DTYPES, DType
+from reducelab.formula.dtypes import DTYPES, DType
+from reducelab.formula.ops import ARGS, Op, Root, find_op
 from reducelab.harness.layout import normalise_axes
-from reducelab.harness.ops import ARGS, Op, Root, find_op
-from reducelab.harness.reducer import Answers, Axes, layout_of, reduce_host, reduce_on_card
-from reducelab.harness.views import View, on_card, on_host
+from reducelab.optimize.array_views import View, on_card, on_host
+from reducelab.optimize.reducer import Answers, Axes, layout_of, reduce_host, reduce_on_card
 
 _one_upload_at_a_time = threading.Lock()
 

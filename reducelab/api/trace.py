@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from reducelab.api.ladder import Size, read_settings
 from reducelab.errors import ReducelabError
 from reducelab.harness.kernels import Target
-from reducelab.harness.trace import record
-from reducelab.harness.trace_job import element_type
 from reducelab.report.pictures.trace import Trace
+from reducelab.trace.small_launch import element_type
+from reducelab.trace.tracer import record
 
 
 def trace(

@@ -7,10 +7,10 @@ from reducelab.api.ladder import Dimensions, Size, read_settings
 from reducelab.devices.card import Card
 from reducelab.devices.choose import choose_device
 from reducelab.errors import ReducelabError
-from reducelab.harness import tuned
 from reducelab.harness.ladder import Progress
-from reducelab.harness.reducer import forget_plans
-from reducelab.harness.tune import Candidate, Search
+from reducelab.optimize import stored_tunings
+from reducelab.optimize.reducer import forget_plans
+from reducelab.optimize.search import Candidate, Search
 from reducelab.report.files import write_file
 from reducelab.report.tune import Tuning
 
@@ -55,11 +55,11 @@ def _store(tuning: Tuning) -> None:
     search = tuning.search
     if search.best is None:
         return
-    card, key = search.device.card, tuned.key_for(search.op, search.layout)
-    path = tuned.path_for(card)
+    card, key = search.device.card, stored_tunings.key_for(search.op, search.layout)
+    path = stored_tunings.path_for(card)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_file(path, tuned.with_winner(card, key, search.best.choice))
+        write_file(path, stored_tunings.with_winner(card, key, search.best.choice))
     except (OSError, ReducelabError) as error:
         tuning.not_stored = str(error)  # the measurements are still worth showing
     else:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reducelab.check.probes import Probe
 from reducelab.classroom.pack import Exercise, Shape
 from reducelab.devices.card import WARP
 from reducelab.harness.case import Case
-from reducelab.harness.check.probes import Probe
 from reducelab.harness.passes import elements_per_block
 from reducelab.harness.program import Program
 

@@ -7,20 +7,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from reducelab.check.merging import causes, merge
 from reducelab.classroom.cases import cases, longer_cases, measured_cases
 from reducelab.classroom.mark import Job, Mark
 from reducelab.classroom.pack import Exercise
 from reducelab.classroom.program import exercise_op, set_up
 from reducelab.classroom.trials import Trials
+from reducelab.compiler.cpp.launch_line import parse_launch_line
+from reducelab.compiler.cpp.source import source_from_text
+from reducelab.compiler.cpp.syntax import without_comments
 from reducelab.compiler.files import decode
-from reducelab.compiler.launch_line import parse_launch_line
 from reducelab.compiler.ptx import compile_ptx
-from reducelab.compiler.source import source_from_text
-from reducelab.compiler.syntax import without_comments
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
-from reducelab.harness.check.merging import causes, merge
-from reducelab.harness.ops import Op
+from reducelab.formula.ops import Op
 from reducelab.harness.program import Program
 
 MOST_FINDINGS = 5

@@ -11,8 +11,8 @@ from typing import Any
 
 from reducelab.classroom.budget import MEASURES, TIME
 from reducelab.classroom.fields import Fields, is_count, is_text, list_of
+from reducelab.compiler.cpp.launch_line import LaunchLine, parse_launch_line
 from reducelab.compiler.files import read_text
-from reducelab.compiler.launch_line import LaunchLine, parse_launch_line
 from reducelab.devices.card import load_card
 from reducelab.errors import ReducelabError
 from reducelab.sim.outcome import COUNTERS

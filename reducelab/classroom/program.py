@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from reducelab.classroom.pack import Exercise
+from reducelab.compiler.cpp.source import Source, source_from_text
 from reducelab.compiler.ptx import compile_ptx
-from reducelab.compiler.source import Source, source_from_text
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
-from reducelab.harness.dtypes import find_dtype
+from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.ops import Op, find_op
 from reducelab.harness.kernels import KernelFile
-from reducelab.harness.ops import Op, find_op
 from reducelab.harness.program import Program, holds
 from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_OP
 

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from reducelab.check.diagnosis import diagnose, unwritten_partials
+from reducelab.check.runner import Bench
 from reducelab.classroom.budget import BUSIEST, TIME, Spend, spend
+from reducelab.classroom.load_balance import Shares
 from reducelab.classroom.pack import Exercise
-from reducelab.classroom.shares import Shares
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.devices.card import load_card
 from reducelab.devices.protocol import Launch
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.findings import Finding
+from reducelab.formula.answers import judge
+from reducelab.formula.dtypes import DTYPES
 from reducelab.harness.case import Case, attempt
-from reducelab.harness.check.bench import Bench
-from reducelab.harness.check.diagnosis import diagnose, unwritten_partials
-from reducelab.harness.dtypes import DTYPES
 from reducelab.harness.program import Program
-from reducelab.harness.verdict import judge
 from reducelab.sim.outcome import Outcome
 
 WORK_LIMIT = 4_000_000

@@ -46,10 +46,10 @@ def command(
     reducelab bench sum argmax --to 16M --peers cub,pytorch
     """
     from reducelab.api.reduce import reduce
+    from reducelab.bench.jobs import choose_jobs
+    from reducelab.bench.measure import Benchmark, choose_gpu, choose_peers
     from reducelab.cli.exits import WRONG
     from reducelab.cli.results import publish
-    from reducelab.harness.bench.jobs import choose_jobs
-    from reducelab.harness.bench.measure import Benchmark, choose_gpu, choose_peers
     from reducelab.harness.sizes import parse_size
     from reducelab.report.bench import BenchSheet
 

@@ -30,7 +30,7 @@ def command(
     reducelab check mine.cu
     reducelab check mine.cu --op max --kernel 'blockMax<256>' --block 256
     """
-    from reducelab.harness.check.checker import check
+    from reducelab.check.checker import check
     from reducelab.harness.settings import Settings
     from reducelab.report.check import CheckReport
 

@@ -32,7 +32,7 @@ def command(
     reducelab explain mine.cu --block 256
     """
     from reducelab.devices.card import load_card
-    from reducelab.harness.explain.explainer import explain
+    from reducelab.explain.explainer import explain
     from reducelab.harness.settings import Settings
     from reducelab.harness.sizes import parse_size
     from reducelab.report.explain import ExplainReport

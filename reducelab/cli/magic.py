@@ -10,10 +10,10 @@ import typer
 
 import reducelab
 from reducelab.api.check import TEXT_NAME
+from reducelab.check.checker import Verdict
 from reducelab.cli.app import build_app
-from reducelab.compiler.source import source_from_text
+from reducelab.compiler.cpp.source import source_from_text
 from reducelab.errors import CompileError, ReducelabError
-from reducelab.harness.check.checker import Verdict
 from reducelab.harness.kernels import KernelFile
 from reducelab.report.check import CheckReport
 from reducelab.report.report import Report

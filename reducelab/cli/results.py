@@ -11,9 +11,9 @@ from reducelab.cli.output import note, show, show_json
 from reducelab.cli.progress import Progress
 from reducelab.errors import ReducelabError
 from reducelab.harness.records import Record, Result
+from reducelab.report.displayable import Sheet
 from reducelab.report.files import check_picture_path, check_writable
 from reducelab.report.report import Report
-from reducelab.report.sheet import Sheet
 
 T = TypeVar("T")
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from reducelab.compiler import confine, host_code, probe
-from reducelab.compiler.bundle import Bundle
+from reducelab.compiler import probe
+from reducelab.compiler.cpp import confine, host_code
+from reducelab.compiler.cpp.bundle import Bundle
+from reducelab.compiler.cpp.markers import marked
 from reducelab.compiler.diagnostics import compile_errors
-from reducelab.compiler.markers import marked
 from reducelab.compiler.output import Output
 from reducelab.compiler.unit import Unit
 from reducelab.errors import CompileError

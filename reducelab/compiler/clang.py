@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reducelab.compiler import library, probe
-from reducelab.compiler.bundle import Bundle
+from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.compiler.output import Output
 from reducelab.errors import ReducelabError
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from reducelab.compiler import cache, library, probe
 from reducelab.compiler.build import compile_device_code
-from reducelab.compiler.bundle import Bundle, bundle
+from reducelab.compiler.cpp.bundle import Bundle, bundle
 from reducelab.compiler.output import Output
 from reducelab.compiler.ptx import cache_key
 from reducelab.compiler.unit import Unit

@@ -3,8 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
-from reducelab.compiler import confine, probe, syntax
-from reducelab.compiler.bundle import Bundle
+from reducelab.compiler import probe
+from reducelab.compiler.cpp import confine, syntax
+from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.findings import Finding
 
 MAX_FINDINGS = 10

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from reducelab.compiler import library, probe
-from reducelab.compiler.bundle import Bundle
+from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.compiler.output import Output
 from reducelab.errors import ReducelabError
 

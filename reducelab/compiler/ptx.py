@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from reducelab.compiler import cache
-from reducelab.compiler.bundle import Bundle, bundle
+from reducelab.compiler.cpp.bundle import Bundle, bundle
 from reducelab.compiler.probe import Parameter as Parameter
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
@@ -81,5 +81,5 @@ def installation() -> list[object]:
         if entry.name.startswith(prefixes)
     ]
     here = Path(__file__).parent
-    ours = sorted([*here.glob("*.py"), *here.glob("include/**/*.h")])
+    ours = sorted([*here.rglob("*.py"), *here.glob("include/**/*.h")])
     return [sorted(versions), cache.key_for([path.read_bytes() for path in ours])]

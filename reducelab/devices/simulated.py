@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.compiler.unit import Unit
 from reducelab.devices.card import Card
-from reducelab.devices.model import Estimate, estimate
+from reducelab.devices.model.estimate import Estimate, estimate
 from reducelab.devices.protocol import Buffer, Launch, Progress, Timing
 from reducelab.sim.kernel import Kernel
 from reducelab.sim.memory import Memory

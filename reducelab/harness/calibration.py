@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from reducelab.devices.card import Card, load_card
-from reducelab.devices.model import Constants, estimate
-from reducelab.devices.published import PAPER_CARD, PublishedTime, published
+from reducelab.devices.model.estimate import Constants, estimate
+from reducelab.devices.model.published import PAPER_CARD, PublishedTime, published
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.case import Case, attempt, contiguous
 from reducelab.harness.kernels import open_kernel

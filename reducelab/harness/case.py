@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from reducelab.devices.protocol import Device, Launch, Progress
 from reducelab.findings import Finding
-from reducelab.harness import inputs
+from reducelab.formula import inputs
+from reducelab.formula.answers import judge, proves_little
+from reducelab.formula.ops import Op
+from reducelab.formula.reference import Array, Expected, as_rows, reference
 from reducelab.harness.layout import Layout, lay_out, normalise_axes
-from reducelab.harness.ops import Op
 from reducelab.harness.passes import Passes, Plan, plan_passes
 from reducelab.harness.program import Program
-from reducelab.harness.reference import Array, Expected, as_rows, reference
 from reducelab.harness.schedule import Schedule
-from reducelab.harness.verdict import judge, proves_little
 from reducelab.sim.outcome import Outcome
 
 Axes = int | tuple[int, ...] | None

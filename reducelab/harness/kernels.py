@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from reducelab.compiler.source import Source, read_source
+from reducelab.compiler.cpp.source import Source, read_source
 from reducelab.harness.catalog import Stage, find_target, stages
 
 Target = int | str | Path | Source

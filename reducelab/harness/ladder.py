@@ -8,19 +8,20 @@ import reducelab
 from reducelab.devices.protocol import Device
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
-from reducelab.harness.capacity import require_memory
+from reducelab.formula.answers import LOOSE
+from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.ops import Op, find_op
+from reducelab.formula.reference import Array
 from reducelab.harness.case import Case, contiguous
 from reducelab.harness.catalog import PAPER
-from reducelab.harness.dtypes import find_dtype
+from reducelab.harness.host_memory import require_memory
 from reducelab.harness.kernels import KernelFile, open_kernel, stage_for_axes, stage_for_tuples
 from reducelab.harness.kernels import Target as Target
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
-from reducelab.harness.ops import Op, find_op
 from reducelab.harness.passes import plan_passes
 from reducelab.harness.program import Program, configure, require_whole
 from reducelab.harness.records import DeviceFacts, Record, Result
-from reducelab.harness.reference import Array
 from reducelab.harness.settings import (
     DEFAULT_BLOCK,
     DEFAULT_DTYPE,
@@ -30,7 +31,6 @@ from reducelab.harness.settings import (
 )
 from reducelab.harness.sizes import LARGEST_SIZE
 from reducelab.harness.trial import blank_result, run_trial
-from reducelab.harness.verdict import LOOSE
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
@@ -141,7 +141,7 @@ class _Ladder:
         if program.file.stage:
             return None
         if program not in self._faults:
-            from reducelab.harness.check.checker import check_program
+            from reducelab.check.checker import check_program
 
             self._faults[program] = check_program(program).findings
         if not self._faults[program]:

@@ -7,9 +7,9 @@ from tokenize import TokenError
 import numpy as np
 
 from reducelab.errors import ReducelabError
-from reducelab.harness.capacity import require_memory
-from reducelab.harness.dtypes import DTYPES, DType, find_dtype
-from reducelab.harness.reference import Array
+from reducelab.formula.dtypes import DTYPES, DType, find_dtype
+from reducelab.formula.reference import Array
+from reducelab.harness.host_memory import require_memory
 
 
 def load_input(source: str | Path | Array, dtype: DType | None = None) -> Array:

@@ -13,12 +13,12 @@ from reducelab.compiler.unit import Unit
 from reducelab.devices.card import Card
 from reducelab.devices.protocol import Buffer, Device, Launch
 from reducelab.errors import ReducelabError
-from reducelab.harness.dtypes import DTYPES, DType
+from reducelab.formula.dtypes import DTYPES, DType
+from reducelab.formula.reference import merge_partials
 from reducelab.harness.kernels import stage_for_axes
 from reducelab.harness.layout import PACKET_BYTES, Layout, lay_out
 from reducelab.harness.program import LARGEST_GRID, LARGEST_SHARED, USUAL_MOST_BLOCKS, Program
-from reducelab.harness.reading import Reading, run_bytes
-from reducelab.harness.reference import merge_partials
+from reducelab.harness.ragged_rows import Reading, run_bytes
 from reducelab.harness.schedule import Schedule, batched, choose_schedule
 
 TVM_FACTOR = 16

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reducelab.compiler.launch_line import read_grid
+from reducelab.compiler.cpp.launch_line import read_grid
 from reducelab.compiler.ptx import Parameter, compile_ptx
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
-from reducelab.harness.dtypes import DTYPES, DType, find_dtype
+from reducelab.formula.dtypes import DTYPES, DType, find_dtype
+from reducelab.formula.ops import Op, find_op
 from reducelab.harness.kernels import KernelFile, stage_for_axes, stage_for_tuples
-from reducelab.harness.ops import Op, find_op
 from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_DTYPE, DEFAULT_OP, Settings
-from reducelab.harness.units import make_unit
+from reducelab.harness.stage_macros import make_unit
 
 LARGEST_BLOCK = 1024
 LARGEST_GRID = 2**31 - 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from reducelab.devices.card import WARP, Card
 from reducelab.harness.layout import PACKET_BYTES, SECTOR_BYTES, Layout
 from reducelab.harness.program import LARGEST_BLOCK
-from reducelab.harness.reading import (
+from reducelab.harness.ragged_rows import (
     LARGEST_RUN,
     Reading,
     can_stage,

@@ -6,11 +6,11 @@ from dataclasses import replace
 from reducelab.devices.card import Card
 from reducelab.devices.protocol import Device, Progress
 from reducelab.devices.simulated import SimulatedDevice
+from reducelab.formula.answers import summarise
 from reducelab.harness.case import Attempt, Case, attempt, attempting
 from reducelab.harness.kernels import KernelFile
 from reducelab.harness.program import Program
 from reducelab.harness.records import Pass, Result
-from reducelab.harness.verdict import summarise
 from reducelab.sim.outcome import Outcome
 
 MOST_SIMULATED = 2**24

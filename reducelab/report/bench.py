@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from reducelab.harness.bench.jobs import WORKLOADS, Job
-from reducelab.harness.bench.measure import Benchmark, Measurement, Ours
-from reducelab.harness.bench.targets import Target, speedups, targets
+from reducelab.bench.jobs import WORKLOADS, Job
+from reducelab.bench.measure import Benchmark, Measurement, Ours
+from reducelab.bench.targets import Target, speedups, targets
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import strict
 from reducelab.harness.sizes import format_size
-from reducelab.report.sheet import Sheet
+from reducelab.report.displayable import Sheet
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Role, Span, paragraph
 from reducelab.report.wording import device_sentence, provenance, rounded

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from reducelab.harness.bench.measure import Measurement
+from reducelab.bench.measure import Measurement
 from reducelab.harness.sizes import format_size
 from reducelab.report import style
 from reducelab.report.wording import peak_caption

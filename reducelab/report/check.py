@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from reducelab.check.checker import Verdict
 from reducelab.findings import Finding
-from reducelab.harness.check.checker import Verdict
 from reducelab.harness.program import Program
 from reducelab.report.findings import findings_lines, printed_lines
 from reducelab.report.text import Line, paragraph, sections, to_html, to_plain

@@ -4,11 +4,11 @@ import re
 import textwrap
 from typing import Any
 
+from reducelab.explain.advice import Advice
+from reducelab.explain.explainer import Explanation
+from reducelab.explain.profile import Profile, idle_share, ratio, sector_waste
 from reducelab.findings import Finding
 from reducelab.harness.catalog import find_stage
-from reducelab.harness.explain.advice import Advice
-from reducelab.harness.explain.explainer import Explanation
-from reducelab.harness.explain.profile import Profile, idle_share, ratio, sector_waste
 from reducelab.harness.sizes import format_size
 from reducelab.report.check import CheckReport, launch_words
 from reducelab.report.text import (

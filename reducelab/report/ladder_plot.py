@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from reducelab.devices.published import PAPER_CARD, paper_speedups
+from reducelab.devices.model.published import PAPER_CARD, paper_speedups
 from reducelab.harness.records import Record, Result
 from reducelab.report import style
 from reducelab.report.text import clip

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from reducelab.errors import ReducelabError
 from reducelab.harness.records import Record, Result
+from reducelab.report.displayable import Sheet
 from reducelab.report.findings import findings_lines
 from reducelab.report.ladder import footnotes, is_sweep, ladder_table, sweep_tables
-from reducelab.report.sheet import Sheet
 from reducelab.report.table import Table
 from reducelab.report.text import Line
 from reducelab.report.wording import device_sentence, job, kernel_labels
@@ -86,7 +86,7 @@ class Report(Sheet):
 
 
 def _read(path: str) -> str:
-    from reducelab.compiler.source import read_source
+    from reducelab.compiler.cpp.source import read_source
 
     try:
         return read_source(Path(path)).text

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import strict
-from reducelab.harness.tune import Candidate, Search
+from reducelab.optimize.search import Candidate, Search
+from reducelab.report.displayable import Sheet
 from reducelab.report.findings import findings_lines
-from reducelab.report.sheet import Sheet
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span
 from reducelab.report.wording import device_sentence, duration, provenance, rounded

@@ -12,10 +12,10 @@ from reducelab.sim.faults import Stop
 from reducelab.sim.lanes import Array
 from reducelab.sim.layout import allocate_globals, lay_out_scratch, unpack_arguments
 from reducelab.sim.memory import Memory
-from reducelab.sim.observers.counters import CounterObserver
+from reducelab.sim.observers.counters.counter import CounterObserver
 from reducelab.sim.observers.events import Observer
-from reducelab.sim.observers.race_reports import report_races
-from reducelab.sim.observers.races import RaceObserver
+from reducelab.sim.observers.races.checker import RaceObserver
+from reducelab.sim.observers.races.reports import report_races
 from reducelab.sim.outcome import Outcome
 from reducelab.sim.ptx.program import load_program
 from reducelab.sim.region import slot_of

@@ -9,7 +9,7 @@ import numpy as np
 from reducelab.errors import ReducelabError
 from reducelab.sim.instructions.types import DTYPES
 from reducelab.sim.memory import Memory
-from reducelab.sim.observers.banks import BANK_BYTES, BANKS
+from reducelab.sim.observers.counters.banks import BANK_BYTES, BANKS
 from reducelab.sim.operands import immediate
 from reducelab.sim.ptx.syntax import Variable
 from reducelab.sim.region import FIRST_LOCAL_SLOT, base_of, source_name

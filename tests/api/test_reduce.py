@@ -16,8 +16,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import reducelab
 from reducelab import ReducelabError
-from reducelab.harness.dtypes import DTYPES
-from reducelab.harness.ops import BUILT_IN
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import BUILT_IN
 
 ABSMAX = """
 __device__ Acc identity() { return 0; }

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from reducelab.harness.bench import cub
-from reducelab.harness.bench.jobs import LARGEST, SMALLEST, WORKLOADS, choose_jobs
-from reducelab.harness.bench.measure import Measurement
-from reducelab.harness.bench.targets import targets
+from reducelab.bench import cub
+from reducelab.bench.jobs import LARGEST, SMALLEST, WORKLOADS, choose_jobs
+from reducelab.bench.measure import Measurement
+from reducelab.bench.targets import targets
 from tests.requirements import require
 
 
@@ -52,9 +52,9 @@ def test_it_runs_to_the_end_on_the_stand_in(standin, tmp_path):
 def test_a_peers_faults_are_reported_and_stop_nothing(standin):
     document = standin.python("""
         import json, pycuda.driver as cuda, reducelab
-        from reducelab.harness.bench.jobs import choose_jobs
-        from reducelab.harness.bench.library import Calls, Library
-        from reducelab.harness.bench.measure import Benchmark, choose_gpu
+        from reducelab.bench.jobs import choose_jobs
+        from reducelab.bench.library import Calls, Library
+        from reducelab.bench.measure import Benchmark, choose_gpu
         from reducelab.report.bench import BenchSheet
 
         def peer(name, calls, **more):

@@ -6,11 +6,11 @@ import pytest
 import reducelab
 from reducelab.devices.card import load_card
 from reducelab.devices.simulated import SimulatedDevice
-from reducelab.harness import tuned
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import find_op
 from reducelab.harness.case import contiguous
-from reducelab.harness.choice import Choice
-from reducelab.harness.dtypes import DTYPES
-from reducelab.harness.ops import find_op
+from reducelab.optimize import stored_tunings
+from reducelab.optimize.tuning import Choice
 
 SMALL = ("--n", "64K", "--device", "sim")
 CARD, SUM = load_card("t4"), find_op("sum", DTYPES["f32"])
@@ -18,8 +18,8 @@ CARD, SUM = load_card("t4"), find_op("sum", DTYPES["f32"])
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuned, "user_config_path", lambda *_, **__: tmp_path / "config")
-    return tuned.path_for(CARD)
+    monkeypatch.setattr(stored_tunings, "user_config_path", lambda *_, **__: tmp_path / "config")
+    return stored_tunings.path_for(CARD)
 
 
 def test_the_model_ranks_verified_candidates_and_stores_nothing(cli, stored, tmp_path):
@@ -97,11 +97,11 @@ def test_bad_usage(cli, words):
 def test_a_damaged_file_is_as_good_as_none(stored, damage):
     layout, choice = contiguous(SUM, (5000,)), Choice(128, 2, 7, 128)
     stored.parent.mkdir(parents=True)
-    stored.write_text(tuned.with_winner(CARD, tuned.key_for(SUM, layout), choice))
-    assert tuned.look_up(CARD, SUM, contiguous(SUM, (8192,))) == choice
-    assert tuned.look_up(CARD, SUM, contiguous(SUM, (8193,))) is None
+    stored.write_text(stored_tunings.with_winner(CARD, stored_tunings.key_for(SUM, layout), choice))
+    assert stored_tunings.look_up(CARD, SUM, contiguous(SUM, (8192,))) == choice
+    assert stored_tunings.look_up(CARD, SUM, contiguous(SUM, (8193,))) is None
     stored.write_text(damage(stored.read_text()))
-    assert tuned.look_up(CARD, SUM, layout) is None
+    assert stored_tunings.look_up(CARD, SUM, layout) is None
 
 
 def test_a_measured_winner_is_stored_for_that_card_and_reduce_uses_it(standin, tmp_path):

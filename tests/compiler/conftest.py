@@ -1,8 +1,8 @@
 import pytest
 
+from reducelab.compiler.cpp.source import source_from_text
 from reducelab.compiler.files import read_text
 from reducelab.compiler.ptx import compile_ptx
-from reducelab.compiler.source import source_from_text
 from reducelab.compiler.unit import Unit
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reducelab.compiler import confine
-from reducelab.compiler.bundle import bundle
+from reducelab.compiler.cpp import confine
+from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.unit import Unit
 from reducelab.errors import CompileError
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reducelab.compiler.launch_line import LaunchLine, parse_launch_line
+from reducelab.compiler.cpp.launch_line import LaunchLine, parse_launch_line
 from reducelab.errors import ReducelabError
 
 

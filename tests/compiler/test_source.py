@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reducelab.compiler.cpp.source import read_source, source_from_text
 from reducelab.compiler.files import MAX_SOURCE_BYTES
-from reducelab.compiler.source import read_source, source_from_text
 from reducelab.errors import ReducelabError
 
 PROGRAM = (Path(__file__).parent / "kernels" / "whole_program.cu").read_text()

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from reducelab.devices.card import built_in_cards, load_card
 from reducelab.devices.choose import choose_device
-from reducelab.devices.model import LAUNCH_US, estimate
-from reducelab.devices.published import paper_speedups, published
+from reducelab.devices.model.estimate import LAUNCH_US, estimate
+from reducelab.devices.model.published import paper_speedups, published
 from reducelab.harness.case import Case, attempt
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.program import configure

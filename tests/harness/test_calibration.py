@@ -3,7 +3,7 @@ from dataclasses import asdict
 import pytest
 
 from reducelab.devices.choose import choose_device
-from reducelab.devices.model import fitted
+from reducelab.devices.model.estimate import fitted
 from reducelab.harness import calibration, ladder
 from reducelab.harness.settings import Settings
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from reducelab.errors import ReducelabError
-from reducelab.harness import inputs, ladder
+from reducelab.formula import inputs
+from reducelab.harness import ladder
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.records import Record
 from reducelab.harness.settings import Settings

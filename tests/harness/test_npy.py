@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reducelab.errors import ReducelabError
-from reducelab.harness.dtypes import DTYPES
+from reducelab.formula.dtypes import DTYPES
 from reducelab.harness.npy import load_input
 
 DATA = np.arange(24, dtype=np.float32).reshape(2, 3, 4)

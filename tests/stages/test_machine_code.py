@@ -8,10 +8,10 @@ from importlib.util import find_spec
 import pytest
 
 from reducelab.devices.card import load_card
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import find_op
 from reducelab.harness.case import contiguous
-from reducelab.harness.choice import plan_fastest
-from reducelab.harness.dtypes import DTYPES
-from reducelab.harness.ops import find_op
+from reducelab.optimize.tuning import plan_fastest
 from tests.requirements import require
 
 # An H100's SMs have 64 lanes each for integers and comparisons, and 128 for floats. At 1.75 GHz,

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from reducelab.formula.dtypes import DTYPES
 from reducelab.harness.case import Case, attempt
-from reducelab.harness.dtypes import DTYPES
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.layout import lay_out
 from reducelab.harness.passes import Passes, plan_passes

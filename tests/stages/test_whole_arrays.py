@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import BUILT_IN
 from reducelab.harness.catalog import stages
-from reducelab.harness.dtypes import DTYPES
 from reducelab.harness.kernels import open_kernel
-from reducelab.harness.ops import BUILT_IN
 from tests.stages.running import passing, simulator
 
 NUMBERS = [stage.number for stage in stages()]

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from reducelab.harness.trace import Execution
 from reducelab.report.text import clip
 from reducelab.sim.lanes import WARP
-from reducelab.sim.observers.trace_record import Cell, Request, Step
+from reducelab.sim.observers.trace.record import Cell, Request, Step
+from reducelab.trace.tracer import Execution
 
 DIVERGENCE = (
     "Divergence here is the source's. A card turns short branches into predicates, so Nsight "

@@ -6,8 +6,8 @@ from itertools import groupby
 from reducelab.report.pictures import captions
 from reducelab.report.pictures.scene import MARGIN, Box, Label, Scene, Stroke
 from reducelab.sim.lanes import WARP
-from reducelab.sim.observers.banks import BANK_BYTES, BANKS, SECTOR_BYTES
-from reducelab.sim.observers.trace_record import Request
+from reducelab.sim.observers.counters.banks import BANK_BYTES, BANKS, SECTOR_BYTES
+from reducelab.sim.observers.trace.record import Request
 
 _GUTTER, _PITCH = 68, 22
 _SPAN = BANKS * _PITCH

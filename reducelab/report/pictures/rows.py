@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from reducelab.harness.trace import Execution
 from reducelab.sim.lanes import WARP
-from reducelab.sim.observers.trace_record import Cell, Step, Store
+from reducelab.sim.observers.trace.record import Cell, Step, Store
+from reducelab.trace.tracer import Execution
 
 _SIDE_BY_SIDE = 32  # inputs beyond this many, and beyond the block, stack over their threads
 _TALLEST_STACK = 32

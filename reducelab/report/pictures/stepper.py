@@ -5,14 +5,14 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from reducelab.harness.trace import Execution
 from reducelab.report.findings import findings_html
 from reducelab.report.pictures import captions, memory, race, warps
 from reducelab.report.pictures.scene import Scene
 from reducelab.report.pictures.svg import style_sheet, svg_inline
 from reducelab.report.pictures.tree import Tree
 from reducelab.report.text import printable
-from reducelab.sim.observers.trace_record import Step
+from reducelab.sim.observers.trace.record import Step
+from reducelab.trace.tracer import Execution
 
 _HEIGHT_BEFORE_SCRIPT = 1000
 _LONGEST_LINE = 400

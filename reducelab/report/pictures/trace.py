@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducelab.errors import ReducelabError
-from reducelab.harness.trace import Execution
 from reducelab.report.files import write_file
 from reducelab.report.pictures import captions, memory, race, warps
 from reducelab.report.pictures.drawing import Drawing
@@ -13,7 +12,8 @@ from reducelab.report.pictures.scene import MARGIN, Scene
 from reducelab.report.pictures.stepper import stepper_frame, stepper_page
 from reducelab.report.pictures.tree import Tree
 from reducelab.report.text import printable
-from reducelab.sim.observers.trace_record import Step
+from reducelab.sim.observers.trace.record import Step
+from reducelab.trace.tracer import Execution
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,13 +2,13 @@
 
 from itertools import accumulate
 
-from reducelab.harness.trace import Execution
 from reducelab.report.pictures import captions
 from reducelab.report.pictures.rows import Row, arrange
 from reducelab.report.pictures.scene import MARGIN, Box, Label, Point, Scene, Stroke, text_width
 from reducelab.report.text import clip
 from reducelab.sim.lanes import WARP
-from reducelab.sim.observers.trace_record import Cell, Step
+from reducelab.sim.observers.trace.record import Cell, Step
+from reducelab.trace.tracer import Execution
 
 _GUTTER = 128
 _EVEN_WIDTH = 800  # up to here, all columns are as wide as the widest

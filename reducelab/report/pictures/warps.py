@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from reducelab.harness.trace import Execution
 from reducelab.report.pictures import captions
 from reducelab.report.pictures.scene import MARGIN, Box, Label, Scene, Stroke
 from reducelab.sim.lanes import WARP
-from reducelab.sim.observers.trace_record import Step
+from reducelab.sim.observers.trace.record import Step
+from reducelab.trace.tracer import Execution
 
 STEP_WIDTH = 410
 _GUTTER, _TALLY, _GAP = 150, 160, 10

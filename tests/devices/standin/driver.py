@@ -17,7 +17,7 @@ from math import prod
 from pathlib import Path
 
 from reducelab.devices.card import Card
-from reducelab.devices.model import estimate
+from reducelab.devices.model.estimate import estimate
 from reducelab.sim.kernel import Kernel
 from reducelab.sim.memory import Memory
 from tests.devices.standin.cubin import embedded_ptx

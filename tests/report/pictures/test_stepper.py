@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 import reducelab
-from reducelab.compiler.source import source_from_text
+from reducelab.compiler.cpp.source import source_from_text
 
 HOSTILE = "</script><script>document.title='run'</script><!-- $x$ ${title} \"'&lt;<img src=x>"
 RACY = f"""__global__ void sum(const float* in, float* out, int n) {{

@@ -14,7 +14,7 @@ from reducelab.errors import ReducelabError
 from reducelab.report.pictures import memory
 from reducelab.report.pictures.captions import listed, number
 from reducelab.report.pictures.scene import Box
-from reducelab.sim.observers.trace_record import Request, Store
+from reducelab.sim.observers.trace.record import Request, Store
 
 
 def texts(drawing):

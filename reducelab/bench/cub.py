@@ -1,0 +1,83 @@
+"""CUB, from the CUDA toolkit: cub.cu is built by nvcc and loaded with ctypes."""
+
+import ctypes
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reducelab.bench.jobs import Job
+from reducelab.bench.library import Calls, DeviceArray, Library
+from reducelab.compiler import cache
+from reducelab.errors import ReducelabError
+
+if TYPE_CHECKING:
+    from reducelab.devices.gpu import GpuDevice
+
+SOURCE = Path(__file__).with_suffix(".cu")
+FILE_NAME = "cub.dll" if sys.platform == "win32" else "cub.so"
+FUNCTIONS = {"sum": "sum", "sum,min,max,var": "fused", "argmax": "argmax"}
+
+
+class Cub(Library):
+    name = "CUB"
+
+    def __init__(self, device: "GpuDevice", closing: ExitStack) -> None:
+        super().__init__(device, closing)
+        self._code = load(device.card.arch)
+        number = self._code.version()
+        self.version = f"{number // 100_000}.{number // 100 % 1000}.{number % 100}"
+
+    def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
+        device, op = self.device, job.workload.op
+        rows, roots = job.n // job.shape[-1], len(op.split(","))
+        out = device.allocate(4 * max(rows * roots, 2), "out")
+        closing.callback(device.free, out)
+        function, nbytes = getattr(self._code, FUNCTIONS[op]), ctypes.c_size_t()
+        pointers = ctypes.byref(nbytes), ctypes.c_void_p(x.address), ctypes.c_void_p(out.address)
+
+        def call(scratch: ctypes.c_void_p | None) -> None:
+            if status := function(scratch, *pointers, rows, job.shape[-1]):
+                raise ReducelabError(self._code.describe(status).decode())
+
+        call(None)
+        scratch = device.allocate(nbytes.value, "scratch")
+        closing.callback(device.free, scratch)
+        address = ctypes.c_void_p(scratch.address)
+
+        def whole() -> list[Any]:
+            call(address)
+            words = device.download(out, np.int32 if op == "argmax" else np.float32)
+            return list(words[: rows * roots].reshape(roots, rows))
+
+        return Calls(lambda: call(address), whole)
+
+
+def load(arch: str) -> ctypes.CDLL:
+    """Building takes tens of seconds, so the result is kept with the compiled kernels."""
+    key = cache.key_for(SOURCE.read_text("utf-8"), arch, _nvcc("--version"))
+    # Windows cannot delete a library that is loaded.
+    with TemporaryDirectory(prefix="reducelab-", ignore_cleanup_errors=True) as folder:
+        path = Path(folder, FILE_NAME)
+        if built := cache.load(key):
+            path.write_bytes(built)
+        else:
+            options = [] if sys.platform == "win32" else ["-Xcompiler=-fPIC"]
+            target = f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
+            _nvcc("-std=c++17", "-O3", "-shared", target, *options, str(SOURCE), "-o", str(path))
+            cache.store(key, path.read_bytes())
+        code = ctypes.CDLL(str(path))
+    code.describe.restype = ctypes.c_char_p
+    return code
+
+
+def _nvcc(*arguments: str) -> str:
+    done = subprocess.run(["nvcc", *arguments], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        lines = (done.stderr + done.stdout).splitlines()
+        raise ReducelabError(f"nvcc failed: {next((s for s in lines if 'error' in s), lines[:1])}")
+    return done.stdout

@@ -1,0 +1,202 @@
+"""Verify and time each library on each job, with the same data and the same timer."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+import numpy as np
+
+import reducelab
+from reducelab.bench.cub import Cub
+from reducelab.bench.jobs import Job
+from reducelab.bench.library import Calls, DeviceArray, Library
+from reducelab.bench.peers import CuPy, GpuArray, PyTorch
+from reducelab.devices.choose import choose_device
+from reducelab.devices.driver import GpuUnavailable
+from reducelab.errors import ReducelabError
+from reducelab.formula.answers import judge
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import Op, find_op
+from reducelab.harness.case import Case
+from reducelab.harness.host_memory import require_memory
+from reducelab.harness.ladder import Progress
+from reducelab.harness.layout import normalise_axes
+from reducelab.harness.passes import Passes
+from reducelab.optimize.array_views import View
+from reducelab.optimize.reducer import plan_for
+
+if TYPE_CHECKING:
+    from reducelab.devices.gpu import GpuDevice
+
+PEERS: tuple[type[Library], ...] = (Cub, PyTorch, CuPy, GpuArray)
+DEPTH = 4096
+"""The roundings that anyone's variance is allowed. The other answers must be exact."""
+CALLING_S = 0.05
+FEWEST_CALLS, MOST_CALLS = 3, 1001
+
+
+class Ours(Library):
+    name = "reducelab"
+    version = reducelab.__version__
+
+    def __init__(self, device: "GpuDevice", reduce: Callable[..., Any]) -> None:
+        self.device, self._reduce = device, reduce
+
+    def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
+        """The kernels that are timed are the ones that `reduce` plans."""
+        view = View(x.address, job.workload.dtype, x.shape, None)
+        plan = plan_for(_op(job), view, normalise_axes(job.axis, len(x.shape)), self.device)
+        passes = closing.enter_context(Passes(plan, self.device))
+        ops = tuple(job.workload.op.split(","))
+        return Calls(self.device.prepare(passes.launches), lambda: self._reduce(x, ops, job.axis))
+
+
+@dataclass(frozen=True)
+class Measurement:
+    job: Job
+    library: str
+    status: Literal["ok", "wrong", "failed"]
+    time_us: float | None = None
+    """Of its kernels, with a cold L2. Only a right answer is timed."""
+    spread_us: float | None = None
+    call_us: float | None = None
+    """Of the whole Python call, until the answer is on the host."""
+    waited: bool = False
+    """It waits for the card in mid-call, so `time_us` holds some of the host's time too."""
+    message: str = ""
+
+    @property
+    def gbps(self) -> float | None:
+        return self.job.nbytes / self.time_us / 1e3 if self.time_us else None
+
+    @property
+    def call_gbps(self) -> float | None:
+        return self.job.nbytes / self.call_us / 1e3 if self.call_us else None
+
+
+@dataclass
+class Benchmark:
+    """The caller collects what `run` yields in `results`."""
+
+    device: "GpuDevice"
+    reduce: Callable[..., Any]
+    """`reducelab.reduce`, which lies above this layer."""
+    jobs: Sequence[Job]
+    peers: Sequence[type[Library]] = PEERS
+    seconds: float | None = None
+    """No job is started after this long."""
+    results: list[Measurement] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)
+    """The libraries that could not be loaded, and why."""
+    skipped: dict[Job, str] = field(default_factory=dict)
+
+    @property
+    def ok(self) -> bool:
+        """Whether our own answers were all right. A peer's fault is only reported."""
+        return all(each.status == "ok" for each in self.results if each.library == Ours.name)
+
+    def run(self, progress: Progress = lambda *_: None) -> Iterator[Measurement]:
+        start = time.monotonic()
+        with self.device.context, ExitStack() as closing:
+            libraries: list[Library] = [Ours(self.device, self.reduce)]
+            self.versions[Ours.name] = Ours.version
+            for kind in self.peers:
+                progress(f"loading {kind.name}", 0)
+                libraries += self._load(kind, closing)
+            for done, job in enumerate(self.jobs):
+                progress(str(job), done / len(self.jobs))
+                if self.seconds is not None and time.monotonic() - start > self.seconds:
+                    self.skipped[job] = "the time limit"
+                elif not self._fits(job):
+                    self.skipped[job] = "lack of memory"
+                else:
+                    yield from self._run_job(job, libraries)
+
+    def _load(self, kind: type[Library], closing: ExitStack) -> list[Library]:
+        try:
+            library = kind(self.device, closing)
+        except ModuleNotFoundError as error:
+            self.absent[kind.name] = f"{error.name} is not installed"
+        except Exception as error:
+            self.absent[kind.name] = _one_line(error)
+        else:
+            self.versions[kind.name] = library.version
+            return [library]
+        return []
+
+    def _fits(self, job: Job) -> bool:
+        try:
+            require_memory(job.n, job.nbytes // job.n, job.n // job.shape[-1])
+        except ReducelabError:
+            return False
+        # Half as much again, for the outputs and the libraries' scratch memory.
+        return 1.5 * job.nbytes <= self.device.free_bytes()
+
+    def _run_job(self, job: Job, libraries: list[Library]) -> Iterator[Measurement]:
+        case = Case.generate(_op(job), job.shape, job.axis)
+        buffer = self.device.upload(case.data, "in")
+        try:
+            x = DeviceArray(buffer.address, job.shape, case.data.dtype)
+            for library in libraries:
+                try:
+                    measurement = self._measure(library, job, case, x)
+                except Exception as error:
+                    if self.device.context.closed:  # a kernel faulted, so nothing more can run
+                        raise ReducelabError(f"{library.name}, on {job}: {error}") from error
+                    measurement = Measurement(job, library.name, "failed", message=_one_line(error))
+                if measurement:
+                    yield measurement
+        finally:
+            self.device.free(buffer)
+
+    def _measure(
+        self, library: Library, job: Job, case: Case, x: DeviceArray
+    ) -> Measurement | None:
+        with self.device.context, ExitStack() as closing:
+            calls = library.prepare(job, x, closing)
+            if calls is None:
+                return None
+            answers = [np.asarray(each) for each in calls.whole()]
+            if wrong := judge(_op(job), answers, case.expected, DEPTH, job.n):
+                return Measurement(job, library.name, "wrong", message=wrong.message)
+            timing = self.device.time_call(calls.queue)
+            times = timing.total_us, timing.spread_us, _call_us(calls.whole)
+            return Measurement(job, library.name, "ok", *times, timing.waited)
+
+
+def choose_gpu() -> "GpuDevice":
+    try:
+        return cast("GpuDevice", choose_device("gpu"))
+    except GpuUnavailable as error:
+        raise ReducelabError(
+            f"bench needs a GPU, and {error.reason}: `reducelab sweep 9` gives modelled times"
+        ) from None
+
+
+def choose_peers(names: str) -> list[type[Library]]:
+    known = {peer.name.lower(): peer for peer in PEERS}
+    wanted = dict.fromkeys(filter(None, (name.strip().lower() for name in names.split(","))))
+    if unknown := [name for name in wanted if name not in known]:
+        raise ReducelabError(f"there is no peer {unknown[0]!r}: choose from {', '.join(known)}")
+    return [known[name] for name in wanted]
+
+
+def _op(job: Job) -> Op:
+    return find_op(job.workload.op, DTYPES[job.workload.dtype])
+
+
+def _call_us(whole: Callable[[], Any]) -> float:
+    times: list[float] = []
+    while len(times) < FEWEST_CALLS or (len(times) < MOST_CALLS and sum(times) < CALLING_S):
+        start = time.perf_counter()
+        whole()
+        times.append(time.perf_counter() - start)
+    return 1e6 * statistics.median(times)
+
+
+def _one_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

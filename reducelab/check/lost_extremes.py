@@ -1,0 +1,66 @@
+"""Look for a place in the block from which an extreme gets lost.
+
+One launch can prove only one place, since a max has one winner. But each block has a winner of its
+own, so one launch can try a different place in every block, and see which blocks pass theirs on.
+That is only a suspicion, as a kernel may share out its elements in any way.
+"""
+
+import numpy as np
+
+from reducelab.check.probes import Probe
+from reducelab.check.runner import Bench
+from reducelab.check.values import is_extreme
+from reducelab.harness.case import Case
+from reducelab.harness.passes import elements_per_block
+from reducelab.sim.lanes import Array, Lanes, Value
+from reducelab.sim.observers.events import Access, Observer
+from reducelab.sim.ptx.dataflow import LOADS
+
+MOST_ELEMENTS = 2**17
+MOST_LAUNCHES = 8
+MOST_SUSPECTS = 2
+STEP = 37  # from one block's place to the next one's: a prime, so that every place gets a turn
+BACKGROUND, PLANTED = 50, {"max": 57, "min": 43}
+
+
+def suspects(bench: Bench, largest_n: int) -> list[Probe]:
+    program = bench.program
+    op, tile = program.op, elements_per_block(program)
+    if not is_extreme(op) or program.file.takes_axes:
+        return []
+    most = program.grid if isinstance(program.grid, int) else tile
+    count = min(most, tile, min(largest_n, MOST_ELEMENTS) // tile)
+    if not count:
+        return []
+    blocks, planted = np.arange(count), PLANTED[op.name]
+    for first in range(0, tile, count)[:MOST_LAUNCHES]:
+        places = blocks * tile + (first + blocks) * STEP % tile
+        data = np.full(count * tile, BACKGROUND, op.dtype.numpy)
+        data[places] = planted
+        exports = _Exports(np.array(planted, op.accumulator).tobytes())
+        bench.run(Case.of(op, data), observers=[exports])
+        if (missing := places[~np.isin(blocks, list(exports.blocks))]).size:
+            return [Probe((data.size,), winner=int(place)) for place in missing[:MOST_SUSPECTS]]
+    return []
+
+
+class _Exports(Observer):
+    """Notes the blocks that send a value to global memory, by a store or an atomic."""
+
+    def __init__(self, wanted: bytes) -> None:
+        self.blocks: set[int] = set()
+        self._wanted = wanted
+        self._numbers: Array = np.empty(0, int)
+
+    def on_batch(self, lanes: Lanes, blocks: Array) -> None:
+        self._numbers = blocks
+
+    def on_access(self, access: Access, values: list[Value]) -> None:
+        region, lanes, value = access.region, access.lanes, values[-1]
+        if region.space != "global" or region.name == "in" or access.instruction.name in LOADS:
+            return
+        if value.itemsize == len(self._wanted):
+            bits = value.view(f"u{value.itemsize}")
+            sent = lanes.flatten(bits == int.from_bytes(self._wanted, "little"))
+            blocks = lanes.flatten(self._numbers[lanes.columns.index][None, :])
+            self.blocks.update(blocks[sent].tolist())

@@ -1,0 +1,1 @@
+"""The timing model, and the published times that it is fitted to."""

@@ -1,0 +1,1 @@
+"""What is computed: dtypes, ops, the NumPy reference and test inputs."""

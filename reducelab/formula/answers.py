@@ -1,0 +1,100 @@
+"""Compare a kernel's answers with the reference."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reducelab.findings import Finding
+from reducelab.formula.ops import ARGS, Op
+from reducelab.formula.reference import Array, Expected
+
+LISTED = 16
+"""The most outputs that a record lists."""
+LOOSE = 0.01
+"""A tolerance beyond this share of the answer could hide many lost elements."""
+
+
+def judge(
+    op: Op, answers: Sequence[Array], expected: Sequence[Expected], depth: int, n: int
+) -> Finding | None:
+    """A finding for the first wrong answer. `depth` is the plan's, and `n` the input's size."""
+    doubt = None
+    for root, answer, right in zip(op.roots, answers, expected, strict=True):
+        got = answer.reshape(-1)
+        tolerance = np.broadcast_to(right.tolerance(depth), got.shape)
+        wrong = mismatches(got, right, tolerance)
+        if not len(wrong):
+            continue
+        certain = wrong[~np.broadcast_to(right.leaves_range, got.shape)[wrong]]
+        row = int(certain[0] if len(certain) else wrong[0])
+        message = f"the {root.name} came out as {got[row].item()}, not {right.values[row].item()}"
+        if tolerance[row]:
+            message += f" ± {tolerance[row]:.3g}"
+        if answer.ndim:
+            place = ", ".join(map(str, np.unravel_index(row, answer.shape)))
+            message += f", at output [{place}]; {len(wrong)} of {got.size} outputs differ"
+        if len(certain):
+            return _wrong_result(message, n, is_index=root.name in ARGS)
+        doubt = _out_of_range(right, message, n)
+    return doubt
+
+
+def _wrong_result(message: str, n: int, *, is_index: bool) -> Finding:
+    why = "Rounding cannot explain the difference, in any order of combining."
+    fix = (
+        "Check that every element is combined exactly once, that idle threads supply the op's "
+        "identity, and that the launch line says how the kernel should be launched."
+    )
+    if is_index:
+        why = "The answer is the index of the extreme, and of equal ones the smallest."
+        fix = (
+            "Check that each value travels with its index, that a tie goes to the smaller index "
+            "whichever side it is on, and that idle threads supply a value that cannot win."
+        )
+    return Finding("wrong-result", (), message, why, fix, n=n)
+
+
+def _out_of_range(expected: Expected, message: str, n: int) -> Finding:
+    return Finding(
+        "unsupported",
+        (),
+        message,
+        why=f"This input can take a partial result outside the range of {expected.number.name}, "
+        "so even a right kernel's answer depends on its order of combining.",
+        fix="Scale the input" + ("." if expected.number.name == "f64" else ", or use --dtype f64."),
+        n=n,
+    )
+
+
+def mismatches(got: Array, expected: Expected, tolerance: Array) -> Array:
+    """The outputs that are wrong. A NaN is right only where the reference has one."""
+    with np.errstate(all="ignore"):
+        rows = np.flatnonzero(got != expected.values)
+        if expected.values.dtype.kind != "f":
+            return rows
+        wide, values = got[rows].astype(np.float64), expected.values[rows]
+        right = (np.abs(wide - values) <= tolerance[rows]) | (np.isnan(wide) & np.isnan(values))
+        if expected.number.floating:  # an answer too large for the accumulator
+            right |= np.isinf(wide) & (wide == values.astype(expected.number.numpy))
+    return np.asarray(rows[~right])
+
+
+def proves_little(expected: Expected, depth: int = 0) -> bool:
+    """Whether most answers are zero, decided by one NaN or infinity, or only loosely bounded."""
+    values = expected.values
+    telling = values != 0
+    if values.dtype.kind == "f":
+        telling &= np.isfinite(values) & (LOOSE * np.abs(values) >= expected.tolerance(depth))
+    return bool(2 * np.count_nonzero(telling) < values.size)
+
+
+def summarise(answers: Sequence[Array], shape: tuple[int, ...]) -> Any:
+    """Answers as a record holds them."""
+
+    def plain(values: Array) -> Any:
+        if values.size > LISTED:
+            return {"shape": list(shape), "first": values.flat[:LISTED].tolist()}
+        return values.reshape(shape).tolist()
+
+    return plain(answers[0]) if len(answers) == 1 else [plain(each) for each in answers]

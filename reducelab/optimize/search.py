@@ -1,0 +1,150 @@
+"""Search for the fastest way to launch one reduction, turning one knob at a time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from reducelab.devices.card import WARP, Card
+from reducelab.devices.protocol import Device
+from reducelab.errors import ReducelabError
+from reducelab.findings import Finding
+from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.ops import find_op
+from reducelab.harness.case import Case, attempting, contiguous
+from reducelab.harness.host_memory import require_memory
+from reducelab.harness.ladder import Progress, shape_of
+from reducelab.harness.layout import PACKET_BYTES, Layout, normalise_axes
+from reducelab.harness.program import require_whole
+from reducelab.harness.ragged_rows import unstaged
+from reducelab.harness.schedule import MOST_SPLITS, WORTH_SPLITTING
+from reducelab.harness.settings import DEFAULT_DTYPE, DEFAULT_OP, Settings
+from reducelab.optimize import stored_tunings
+from reducelab.optimize.tuning import Choice, plan_fastest
+
+BLOCKS = (64, 128, 256, 512, 1024)
+LOADS = (1, 2, 4, 8, 16)
+FACTORS = tuple(2**k for k in range(11))
+BLOCKS_AN_SM = (1, 2, 4, 8, 16, 32)
+ROUNDS = 2
+NOISE = 0.01
+"""A choice must gain this share of the default's time to replace it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    choice: Choice
+    time_us: float | None = None
+    """A wrong candidate has no time."""
+    spread_us: float | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass
+class Search:
+    """Bad settings are refused when it is made. The caller collects what `run` yields."""
+
+    settings: Settings
+    device: Device
+    candidates: list[Candidate] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        settings = self.settings
+        require_whole("seed", settings.seed, 0, 2**64 - 1)
+        self.op = find_op(settings.op or DEFAULT_OP, find_dtype(settings.dtype or DEFAULT_DTYPE))
+        self.shape = shape_of(settings, None)
+        self.axes = normalise_axes(settings.axis, len(self.shape))
+        self.layout = contiguous(self.op, self.shape, self.axes)
+        if 0 in self.shape:
+            raise ReducelabError("an empty array leaves nothing to tune: give a size from 1 up")
+        outputs = self.layout.rows * len(self.op.roots)
+        require_memory(math.prod(self.shape), self.op.dtype.itemsize, outputs)
+        plan = plan_fastest(self.op, self.layout, self.device.card)
+        self.file, self.default = plan.program.file, Choice.of(plan)
+
+    @property
+    def knobs(self) -> tuple[str, ...]:
+        return ("loads", "grid", "block") + (() if self.layout.flat else ("factor",))
+
+    @property
+    def best(self) -> Candidate | None:
+        """The fastest right candidate, or the default if that is as fast within the noise."""
+        right = (each for each in self.candidates if not each.findings)
+        fastest = min(right, key=lambda each: each.time_us or 0, default=None)
+        if fastest is None:
+            return None
+        for each in self.candidates:
+            if each.choice == self.default and each.time_us and fastest.time_us:
+                noise = max(NOISE * each.time_us, each.spread_us or 0)
+                return each if each.time_us - fastest.time_us <= noise else fastest
+        return fastest
+
+    def run(self, progress: Progress | None = None) -> Iterator[Candidate]:
+        case = Case.generate(self.op, self.shape, self.axes, self.settings.seed)
+        tried = set()
+        for share, choice in self._proposals():
+            if choice not in tried:
+                tried.add(choice)
+                if progress:
+                    progress(f"candidate {len(tried)}", share)
+                if candidate := self._try(choice, case):
+                    yield candidate
+
+    def _proposals(self) -> Iterator[tuple[float, Choice]]:
+        card = self.device.card
+        # An earlier winner goes first, so that a search cut short cannot replace it unheard.
+        if self.device.timing == "measured" and (
+            kept := stored_tunings.look_up(card, self.op, self.layout)
+        ):
+            yield 0, kept
+        yield 0, self.default
+        turns = self.knobs * ROUNDS
+        for turn, knob in enumerate(turns):
+            start = best.choice if (best := self.best) else self.default
+            for choice in neighbours(start, knob, self.layout, card):
+                yield turn / len(turns), choice
+
+    def _try(self, choice: Choice, case: Case) -> Candidate | None:
+        if not stored_tunings.suits(choice, self.op, self.layout):
+            return None
+        plan = plan_fastest(self.op, self.layout, self.device.card, choice)
+        with attempting(plan.program, case, self.device, schedule=plan.schedule) as done:
+            if done.findings:
+                return Candidate(choice, findings=done.findings)
+            timing = self.device.time(done.launches, done.outcomes)
+        return Candidate(choice, timing.total_us, timing.spread_us)
+
+
+def neighbours(start: Choice, knob: str, layout: Layout, card: Card) -> list[Choice]:
+    """`start` with one knob turned, to each value that leaves most of the threads with work."""
+    width = PACKET_BYTES // layout.itemsize if layout.flat else unstaged(layout)[1]
+    packets = -(-layout.length // width)
+    if knob == "loads":
+        most = -(-packets // (start.factor * start.grid))
+        return [replace(start, loads=loads) for loads in LOADS if loads <= most]
+    if knob == "grid":
+        blocks = -(-layout.rows // (start.block // start.factor))
+        useful = min(-(-packets // start.factor), MOST_SPLITS)
+        grids = {min(useful, -(-card.sms * k // blocks)) for k in BLOCKS_AN_SM}
+        if useful < card.sms:  # so small a job may be quickest on very few blocks
+            grids |= {1, -(-useful // 4), -(-useful // 2)}
+        return [replace(start, grid=grid) for grid in sorted(grids)]
+    if knob == "block":
+        rows = start.block // start.factor
+        pairs = [(block, block if rows == 1 else start.factor) for block in BLOCKS]
+    else:
+        pairs = [(max(start.block, factor), factor) for factor in FACTORS]
+    return [
+        _resized(start, block, factor, packets)
+        for block, factor in pairs
+        if block % factor == 0
+        and (layout.flat or factor < 2 * packets)
+        and block // factor < 2 * max(layout.rows, WARP * layout.columns)
+    ]
+
+
+def _resized(start: Choice, block: int, factor: int, packets: int) -> Choice:
+    """A long row keeps its number of threads, on more blocks or fewer."""
+    split = start.grid > 1 or packets // factor > WORTH_SPLITTING
+    grid = min(max(1, start.grid * start.factor // factor), MOST_SPLITS) if split else 1
+    loads = max(1, min(start.loads, packets // (factor * grid)))
+    return Choice(block, loads, grid, factor)

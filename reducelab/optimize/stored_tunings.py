@@ -1,0 +1,76 @@
+"""The choices that `reducelab tune` has measured to be best, in one file for each kind of card."""
+
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from reducelab.devices.card import WARP, Card
+from reducelab.formula.ops import Op
+from reducelab.harness.layout import Layout
+from reducelab.harness.program import LARGEST_BLOCK, LARGEST_SHARED, MOST_PACKETS
+from reducelab.harness.ragged_rows import LONGEST_STAGED
+from reducelab.harness.schedule import MOST_SPLITS
+from reducelab.optimize.tuning import Choice
+
+SCHEMA = 1
+
+
+def path_for(card: Card) -> Path:
+    # The SMs are in the name because a slice of a card has the name of the whole.
+    words = re.findall(r"[a-z0-9]+", f"{card.name} {card.arch} {card.sms}".lower())
+    return user_config_path("reducelab", appauthor=False) / "tuned" / f"{'-'.join(words)}.json"
+
+
+def key_for(op: Op, layout: Layout) -> str:
+    """Jobs share a key if they walk memory alike and their sizes round up to one power of 2."""
+    rows, length = (f"2^{(size - 1).bit_length()}" for size in (layout.rows, layout.length))
+    if layout.flat:
+        return f"{op.name} {op.dtype.name} {length}"
+    walk = "columns" if layout.columns else "ragged rows" if layout.ragged else "rows"
+    if layout.ragged and layout.length <= LONGEST_STAGED:
+        length = str(layout.length)  # which decides the bank conflicts of each factor
+    ranks = f"{len(layout.kept)}+{len(layout.reduced)} axes"
+    return f"{op.name} {op.dtype.name} {rows} {walk} of {length}, {ranks}, x{layout.packet_width}"
+
+
+def look_up(card: Card, op: Op, layout: Layout) -> Choice | None:
+    choice = _read(card).get(key_for(op, layout))
+    return choice if choice and suits(choice, op, layout) else None
+
+
+def suits(choice: Choice, op: Op, layout: Layout) -> bool:
+    """Stage 9 needs whole warps in a power of two, and stage 11 an accumulator for each thread."""
+    if layout.flat:
+        return choice.block >= WARP and choice.block.bit_count() == 1
+    return choice.block * op.accumulator.itemsize <= LARGEST_SHARED
+
+
+def with_winner(card: Card, key: str, choice: Choice) -> str:
+    """The text of the card's file, with one more choice in it."""
+    winners = {name: asdict(each) for name, each in (_read(card) | {key: choice}).items()}
+    return json.dumps({"schema": SCHEMA, "card": card.name, "winners": winners}, indent=2) + "\n"
+
+
+def _read(card: Card) -> dict[str, Choice]:
+    """A file that is missing, damaged or of another schema holds nothing: the defaults work."""
+    try:
+        document = json.loads(path_for(card).read_bytes())
+        winners = document["winners"] if document["schema"] == SCHEMA else {}
+        choices = {key: Choice(**numbers) for key, numbers in winners.items()}
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return {}
+    return {key: choice for key, choice in choices.items() if _can_launch(choice)}
+
+
+def _can_launch(choice: Choice) -> bool:
+    limits = (
+        (choice.block, LARGEST_BLOCK),
+        (choice.loads, MOST_PACKETS),
+        (choice.grid, MOST_SPLITS),
+        (choice.factor, LARGEST_BLOCK),
+    )
+    in_range = all(type(value) is int and 1 <= value <= most for value, most in limits)
+    return in_range and choice.block % choice.factor == 0

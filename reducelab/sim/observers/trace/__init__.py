@@ -1,0 +1,1 @@
+"""The record of one block that `trace` draws."""

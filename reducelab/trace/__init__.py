@@ -1,0 +1,1 @@
+"""Record one block of a small launch, to be drawn."""

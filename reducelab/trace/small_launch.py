@@ -1,0 +1,167 @@
+"""Choose a launch and an input that are small enough to draw."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from reducelab.devices.card import WARP, load_card
+from reducelab.devices.simulated import SimulatedDevice
+from reducelab.errors import ReducelabError
+from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.ops import Op
+from reducelab.formula.reference import Array
+from reducelab.harness.case import Attempt, Case, attempt, contiguous
+from reducelab.harness.kernels import KernelFile, Target, open_kernel
+from reducelab.harness.layout import PACKET_BYTES, normalise_axes
+from reducelab.harness.npy import load_input
+from reducelab.harness.passes import plan_passes
+from reducelab.harness.program import LARGEST_BLOCK, Program, configure, require_whole
+from reducelab.harness.settings import Settings
+from reducelab.sim.observers.trace.recorder import TraceObserver
+
+SMALL_BLOCK = 64
+MOST_ELEMENTS = 2**16
+MOST_THREADS = 2**18
+
+_TURNS = 2  # of a grid-stride loop: enough to see that it is one
+_FEWEST = 16  # elements for such a loop, however few threads it has
+_FACTOR = 16  # threads to a row, for a kernel that takes axes
+
+
+def choose_job(target: Target, settings: Settings, block_index: int) -> tuple[Program, Case]:
+    require_whole("block_index", block_index, 0, MOST_THREADS)
+    require_whole("seed", settings.seed, 0, 2**64 - 1)
+    file = open_kernel(target)
+    if settings.input is not None:
+        data = load_input(settings.input, find_dtype(settings.dtype) if settings.dtype else None)
+        settings = replace(settings, input=data, dtype=find_dtype(data.dtype).name)
+    if file.stage:
+        block = _stage_block(file, settings) if settings.block is None else settings.block
+        return _job(file, replace(settings, block=block), block_index + 1)
+
+    # A user's kernel may assume its block or its grid, and some faults take a second block or a
+    # ragged end. So take the simplest job that shows the same faults as the kernel's own launch.
+    usual = _job(file, settings, block_index + 2, ragged=True, own_grid=True)
+    faults, block = _faults(*usual), usual[0].block
+    shrinks = settings.block is None and block > SMALL_BLOCK and block.bit_count() == 1
+    simpler = (
+        _job(file, each, block_index + blocks, ragged=ragged)
+        for each in [replace(settings, block=SMALL_BLOCK)] * shrinks + [settings]
+        for blocks in (1, 2)
+        for ragged in (False, True)
+    )
+    return next((job for job in simpler if _faults(*job) == faults), usual)
+
+
+def element_type(target: Target, settings: Settings) -> str:
+    return _configure(open_kernel(target), settings).op.dtype.name
+
+
+def small_values(op: Op, shape: tuple[int, ...], seed: int = 0) -> Array:
+    """Whole numbers that a reader can combine in their head, distinct if there is room."""
+    n, random = math.prod(shape), np.random.default_rng(seed)
+    if any(root.name == "prod" for root in op.roots):
+        values = random.permutation(1 + (np.arange(n) < 6))
+    else:
+        picks = all(root.ufunc in (np.minimum, np.maximum) for root in op.roots)
+        top = max(1, min(n, 99) if picks or n <= 16 else 9)
+        values = 1 + np.array([random.permutation(top) for _ in range(n // top + 1)]).ravel()[:n]
+    return values.astype(op.dtype.numpy).reshape(shape)
+
+
+def _stage_block(file: KernelFile, settings: Settings) -> int:
+    """A short input gets a block to match, if the stage works with one."""
+    if not _is_sized(settings):
+        return SMALL_BLOCK
+    if file.takes_axes:
+        grid, _ = first_launch(*_job(file, replace(settings, block=WARP), 1))
+        return WARP if math.prod(grid) == 1 else SMALL_BLOCK
+    for block in (8, 16, WARP):
+        program, case = _job(file, replace(settings, block=block), 1)
+        if case.data.size <= block * program.per_thread and not _faults(program, case):
+            return block
+    return SMALL_BLOCK
+
+
+def _job(
+    file: KernelFile,
+    settings: Settings,
+    blocks: int,
+    *,
+    ragged: bool = False,
+    own_grid: bool = False,
+) -> tuple[Program, Case]:
+    """The launch and the input, for about this many blocks unless the settings say otherwise."""
+    if file.takes_axes and not _is_sized(settings):
+        settings = _with_rows(settings, blocks)
+    program = _configure(file, settings)
+    if settings.grid is not None and isinstance(program.grid, int):
+        blocks = program.grid
+    elif isinstance(program.grid, int):
+        blocks = min(blocks, program.grid)
+        if not own_grid or program.grid * program.block > MOST_THREADS:
+            program = replace(program, grid=blocks)
+    elif program.grid is not None:
+        program = replace(program, grid=blocks)
+
+    share = program.block * program.per_thread
+    if file.loads_packets:
+        share *= PACKET_BYTES // program.op.dtype.itemsize
+    elif program.grid is not None:
+        share = max(share * _TURNS, _FEWEST)
+    n = min(share * blocks, MOST_ELEMENTS) - ragged * (program.block // 3)
+    return program, Case.of(program.op, _input(program.op, settings, n), settings.axis)
+
+
+def _is_sized(settings: Settings) -> bool:
+    return any(each is not None for each in (settings.n, settings.shape, settings.input))
+
+
+def _with_rows(settings: Settings, blocks: int) -> Settings:
+    """A few short rows for each block, in which each thread has two elements."""
+    block = settings.block or SMALL_BLOCK
+    factor = min(_FACTOR, block) if settings.factor is None else settings.factor
+    require_whole("factor", factor, 1, LARGEST_BLOCK)
+    rows, axis = blocks * max(1, block // factor), settings.axis or (1,)
+    shape = (2 * factor, rows) if normalise_axes(axis, 2) == (0,) else (rows, 2 * factor)
+    return replace(settings, shape=shape, axis=axis, factor=factor)
+
+
+def _input(op: Op, settings: Settings, usual_n: int) -> Array:
+    data = None if settings.input is None else np.asarray(settings.input)
+    if data is not None and settings.shape is None:
+        shape = data.shape
+    else:
+        shape = settings.shape or (usual_n if settings.n is None else settings.n,)
+    n = math.prod(shape)
+    if not 1 <= n <= MOST_ELEMENTS:
+        raise ReducelabError(f"a trace takes 1 to {MOST_ELEMENTS:,} elements, not {n:,}")
+    if settings.n not in (None, n) or (data is not None and data.size != n):
+        raise ReducelabError("n, the shape and the values disagree about the size: give only one")
+    return small_values(op, shape, settings.seed) if data is None else data.reshape(shape)
+
+
+def _configure(file: KernelFile, settings: Settings) -> Program:
+    """A stage is only timed with whole warps, but its tree is best seen with a few threads."""
+    if file.stage and settings.block in (2, 4, 8, 16):
+        return replace(configure(file, replace(settings, block=WARP)), block=settings.block)
+    return configure(file, settings)
+
+
+def simulate(program: Program, case: Case, *observers: TraceObserver) -> Attempt:
+    device = SimulatedDevice(load_card("t4"), observers=observers)
+    return attempt(program, case, device)
+
+
+def _faults(program: Program, case: Case) -> set[tuple[str, frozenset[int]]]:
+    first_launch(program, case)  # refuses a launch that is too large
+    return {(each.kind, frozenset(each.lines)) for each in simulate(program, case).findings}
+
+
+def first_launch(program: Program, case: Case) -> tuple[tuple[int, int, int], int]:
+    layout = contiguous(program.op, case.data.shape, case.axes)
+    first = plan_passes(program, layout, load_card("t4")).steps[0]
+    if math.prod(first.grid) * first.block > MOST_THREADS:
+        raise ReducelabError(f"a trace takes up to {MOST_THREADS:,} threads: use a smaller grid")
+    return first.grid, first.block

@@ -1,0 +1,138 @@
+"""Run a kernel on an input small enough to draw, and record one of its blocks."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from reducelab.check.merging import causes, merge
+from reducelab.devices.card import WARP
+from reducelab.errors import ReducelabError
+from reducelab.findings import Finding
+from reducelab.formula.answers import summarise
+from reducelab.formula.ops import Op
+from reducelab.formula.reference import Array
+from reducelab.harness.kernels import KernelFile, Target
+from reducelab.harness.settings import Settings
+from reducelab.sim.observers.trace.comparisons import with_comparisons
+from reducelab.sim.observers.trace.record import Cell, Step
+from reducelab.sim.observers.trace.recorder import TraceObserver
+from reducelab.sim.outcome import Counters
+from reducelab.sim.region import Region
+from reducelab.trace.small_launch import choose_job, first_launch, simulate
+
+
+@dataclass(frozen=True, eq=False)
+class Execution:
+    """What one block of a kernel's first launch did."""
+
+    file: KernelFile
+    op: Op
+    values: Array
+    axes: tuple[int, ...]
+    block: int
+    blocks: int
+    block_index: int
+    steps: list[Step]
+    findings: tuple[Finding, ...]
+    counters: Counters
+    """Of all the launch's blocks."""
+    value: Any
+    expected: Any
+    notes: tuple[str, ...]
+    complete: bool
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        """Leaves out the variables that never see the input, such as flags and counters."""
+        cells = [cell for step in self.steps for cell in step.cells]
+        touched: set[Cell] = set()
+        for cell in cells:
+            if cell.store.name == "in" or not touched.isdisjoint(cell.parents):
+                touched.add(cell)
+        stores = {cell.store for cell in touched}
+        return [cell for cell in cells if cell.store in stores or cell.store.name == "out"]
+
+    @cached_property
+    def results(self) -> list[Cell]:
+        """The last value that the block gave each slot of `out`."""
+        written = (cell for cell in self.cells if cell.store.name == "out" and not cell.given)
+        return list({cell.slot: cell for cell in written}.values())
+
+    @cached_property
+    def useful(self) -> set[Cell]:
+        """The cells that lead to a result. With no result to judge by, all of them."""
+        if not (self.complete and self.results):
+            return set(self.cells)
+        found, frontier = set(self.results), list(self.results)
+        while frontier:
+            fresh = set(frontier.pop().parents) - found
+            found |= fresh
+            frontier += fresh
+        return found
+
+
+def record(target: Target, settings: Settings, block_index: int = 0) -> Execution:
+    program, case = choose_job(target, settings, block_index)
+    file, op = program.file, program.op
+    if any(root.own and not root.scalar for root in op.roots):
+        raise ReducelabError("a trace cannot show the fields of your own struct: try --op var")
+    grid, block = first_launch(program, case)
+    blocks = math.prod(grid)
+    if block_index >= blocks:
+        raise ReducelabError(
+            f"there is no block {block_index} in a launch of {blocks}: they count from 0, "
+            "and a larger n makes more"
+        )
+
+    def slot_type(region: Region, accessed_as: np.dtype) -> np.dtype:
+        accumulator = op.accumulator
+        if region.name in ("in", "out"):
+            return op.dtype.numpy if region.name == "in" else accumulator
+        if not op.scalar:
+            return accumulator if region.nbytes % accumulator.itemsize == 0 else accessed_as
+        untyped = accessed_as.kind == "u" and accessed_as.itemsize == accumulator.itemsize
+        return accumulator if untyped else accessed_as
+
+    observer = TraceObserver(grid, (block, 1, 1), block_index, op.accumulator, slot_type)
+    done = simulate(program, case, observer)
+    if file.stage and block < WARP and program.predicate and done.findings:
+        raise ReducelabError(f"{file.title} works a warp at a time: use a block of {WARP} or more")
+
+    first, shape, notes = done.outcomes[0], done.plan.layout.output_shape, []
+    if observer.steps.cut:
+        notes.append(f"The trace was cut at its limit of {observer.steps.cut}. Try a smaller n.")
+    if not first.finished:
+        notes.append("A fault stopped the kernel before its end.")
+    if blocks > 1 and program.output == "total":
+        notes.append("Other blocks write to out[0] too, so its value may include theirs.")
+    execution = Execution(
+        file,
+        op,
+        case.data,
+        case.axes,
+        block,
+        blocks,
+        block_index,
+        list(observer.steps),
+        tuple(replace(finding, n=None) for finding in merge([], causes(done.findings))),
+        first.counters,
+        summarise(done.answers, shape) if done.answers else None,
+        summarise([each.values for each in case.expected], shape),
+        tuple(notes),
+        complete=first.finished and not observer.steps.cut,
+    )
+    steps = with_comparisons(observer.steps, execution.results)
+    return _without_leftovers(replace(execution, steps=steps))
+
+
+def _without_leftovers(execution: Execution) -> Execution:
+    """Drop the steps that only show what was left in registers that nobody read again."""
+    steps = [
+        step
+        for step in execution.steps
+        if step.kind != "combine" or step.requests or not execution.useful.isdisjoint(step.cells)
+    ]
+    return replace(execution, steps=[replace(step, number=k) for k, step in enumerate(steps, 1)])

@@ -26,6 +26,7 @@ test: $(VENV)/.has-dev $(PYCUDA)
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy --strict
 
 book: $(VENV)/.has-book

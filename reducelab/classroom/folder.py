@@ -14,16 +14,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from reducelab.classroom.gathering import gather
 from reducelab.classroom.matching import Answer, exercise_for, match
 from reducelab.classroom.pack import BUILT_IN, Exercise, Pack, load_pack
 from reducelab.classroom.roster import one_student
 from reducelab.errors import ReducelabError
 from reducelab.report.files import write_file
+from reducelab.validation import Count
 
 FORMAT = 1
 STATE = Path(".reducelab", "state.json")
 OWN_PACK = Path(".reducelab", "pack")
+
+
+class _State(msgspec.Struct):
+    format: int
+    hints: dict[str, Count] = {}
 
 
 @dataclass
@@ -131,11 +139,12 @@ def _copy_names(path: Path) -> Iterator[Path]:
 
 def _read_hints(path: Path) -> dict[str, int]:
     try:
-        state = json.loads(path.read_bytes())
-        if state["format"] > FORMAT:
-            raise ReducelabError(f"{path} was written by a later reducelab; upgrade this one")
-        return {name: max(0, int(count)) for name, count in state["hints"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
+        state = msgspec.convert(json.loads(path.read_bytes()), _State)
+    except ValueError as error:
         raise ReducelabError(
-            f"{path} is damaged; delete it and run `reducelab exercise init .` (your work is kept)"
+            f"{path} is damaged ({error}); delete it and run `reducelab exercise init .` "
+            "(your work is kept)"
         ) from None
+    if state.format > FORMAT:
+        raise ReducelabError(f"{path} was written by a later reducelab; upgrade this one")
+    return state.hints

@@ -7,10 +7,9 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from reducelab.classroom.budget import MEASURES, TIME
-from reducelab.classroom.fields import Fields, is_count, is_text, list_of
+from reducelab.classroom.pack_files import ExerciseFile, PackFile, Size, amounts, read_toml
 from reducelab.compiler.cpp.launch_line import LaunchLine, parse_launch_line
 from reducelab.compiler.files import read_text
 from reducelab.devices.card import load_card
@@ -23,10 +22,6 @@ RUBRIC = {"answer": 3.0, "safety": 2.0, "technique": 5.0}
 MOST_ELEMENTS = 2**22
 
 _FOLDER_NAME = re.compile(r"([0-9]{2})_([a-z][a-z0-9]*(?:_[a-z0-9]+)*)")
-_KEYS = (
-    *("title", "chapter", "task", "hints", "why", "launch", "starter_fails", "budget", "rubric"),
-    *("dtype", "accumulator", "sizes", "values", "measure", "rows_per_block", "card", "minimum"),
-)
 
 Shape = tuple[int, ...]
 
@@ -161,13 +156,16 @@ def load_pack(path: Path | None = None) -> Pack:
             f"{path} is not a pack, since it has no pack.toml; "
             "`reducelab exercise new-pack DIR` starts one"
         )
-    fields = Fields.read(path / "pack.toml", ("format", "name", "rubric", "budget"))
-    fields.get("format", lambda value: value == FORMAT, f"{FORMAT}; a later one needs an upgrade")
-    budget, rubric = fields.amounts("budget", MEASURES), RUBRIC | fields.amounts("rubric", RUBRIC)
+    toml = path / "pack.toml"
+    file = read_toml(toml, PackFile)
+    if file.format != FORMAT:
+        raise ReducelabError(f"{toml}: format must be {FORMAT}; a later one needs an upgrade")
+    budget = amounts(file.budget, MEASURES, f"{toml}, [budget]")
+    rubric = RUBRIC | amounts(file.rubric, RUBRIC, f"{toml}, [rubric]")
     folders = [each for each in sorted(path.iterdir()) if each.is_dir() and each.name[0].isalnum()]
     exercises = tuple(_read_exercise(folder, budget, rubric) for folder in folders)
     _check_distinct(exercises, path)
-    return Pack(fields.text("name"), path, exercises)
+    return Pack(file.name, path, exercises)
 
 
 def _check_distinct(exercises: Sequence[Exercise], path: Path) -> None:
@@ -182,69 +180,66 @@ def _check_distinct(exercises: Sequence[Exercise], path: Path) -> None:
 def _read_exercise(folder: Path, budget: dict[str, float], rubric: dict[str, float]) -> Exercise:
     if not (named := _FOLDER_NAME.fullmatch(folder.name)):
         raise ReducelabError(f"{folder}: name an exercise's folder like 01_first_tree")
-    fields = Fields.read(folder / "exercise.toml", _KEYS)
-    rows_per_block = fields.get("rows_per_block", is_count, "a whole number above 0", None)
-    sizes, measure = _read_shapes(fields, is_matrix=bool(rows_per_block))
-    ranges = fields.get("values", list_of(_is_range), "a list of [lowest, highest] integers", [])
-    hints = fields.get("hints", list_of(is_text), "a list of texts", [])
-    own_budget = fields.amounts("budget", MEASURES)
+    toml = folder / "exercise.toml"
+    file = read_toml(toml, ExerciseFile)
+    own_budget = amounts(file.budget, MEASURES, f"{toml}, [budget]")
     exercise = Exercise(
         number=int(named[1]),
         name=named[2],
-        title=fields.text("title"),
-        chapter=fields.text("chapter", ""),
-        task=fields.text("task"),
-        hints=tuple(" ".join(hint.split()) for hint in hints),
-        why=fields.text("why", ""),
+        title=file.title,
+        chapter=file.chapter,
+        task=file.task,
+        hints=file.hints,
+        why=file.why,
         starter=read_text(folder / "starter.cu"),
-        starter_fails=fields.text("starter_fails"),
-        launch_words=fields.text("launch"),
+        starter_fails=file.starter_fails,
+        launch_words=file.launch,
         budget=own_budget | {name: budget[name] for name in budget if name not in own_budget},
-        minimum=fields.amounts("minimum", COUNTERS),
-        rubric=rubric | fields.amounts("rubric", RUBRIC),
-        dtype=fields.text("dtype", "f32"),
-        accumulator=fields.text("accumulator", ""),
-        sizes=sizes,
-        values=tuple(map(tuple, ranges)),
-        measure=measure,
-        rows_per_block=rows_per_block,
-        card=fields.text("card", "t4"),
+        minimum=amounts(file.minimum, COUNTERS, f"{toml}, [minimum]"),
+        rubric=rubric | amounts(file.rubric, RUBRIC, f"{toml}, [rubric]"),
+        dtype=file.dtype,
+        accumulator=file.accumulator,
+        sizes=tuple(map(_shape, file.sizes)),
+        values=file.values,
+        measure=_shape(file.measure) if file.measure else None,
+        rows_per_block=file.rows_per_block,
+        card=file.card,
     )
-    _check_launch(exercise, fields)
-    if exercise.card.lower().endswith(".toml"):
-        raise fields.error("card must be a built-in card; `reducelab list` names them")
-    load_card(exercise.card)
+    try:
+        _check_inputs(exercise)
+        _check_launch(exercise)
+    except ReducelabError as error:
+        raise ReducelabError(f"{toml}: {error}") from None
     return exercise
 
 
-def _read_shapes(fields: Fields, *, is_matrix: bool) -> tuple[tuple[Shape, ...], Shape | None]:
-    def fits(value: Any) -> bool:
-        shape = value if is_matrix else [value]
-        return list_of(is_count, 1 + is_matrix)(shape) and math.prod(shape) <= MOST_ELEMENTS
-
-    def shape_of(value: Any) -> Shape:
-        return tuple(value) if is_matrix else (value,)
-
-    what = f"{'[rows, columns]' if is_matrix else 'a count'} of 1 to {MOST_ELEMENTS:,} elements"
-    sizes = fields.get("sizes", list_of(fits), f"a list in which each is {what}", [])
-    measure = fields.get("measure", fits, what, None)
-    if is_matrix and not (sizes and measure):
-        raise fields.error("with rows_per_block, give sizes and measure as [rows, columns]")
-    return tuple(map(shape_of, sizes)), measure and shape_of(measure)
+def _shape(size: Size) -> Shape:
+    return size if isinstance(size, tuple) else (size,)
 
 
-def _is_range(value: Any) -> bool:
-    return list_of(lambda end: type(end) is int, 2)(value) and value[0] <= value[1]
+def _check_inputs(exercise: Exercise) -> None:
+    is_matrix, measure = bool(exercise.rows_per_block), exercise.measure
+    if is_matrix and not (exercise.sizes and measure):
+        raise ReducelabError("with rows_per_block, give sizes and measure as [rows, columns]")
+    for key, shapes in (
+        ("each of sizes", exercise.sizes),
+        ("measure", [measure] if measure else []),
+    ):
+        if any(len(each) != 1 + is_matrix or math.prod(each) > MOST_ELEMENTS for each in shapes):
+            what = "[rows, columns]" if is_matrix else "a count"
+            raise ReducelabError(f"{key} must be {what} of 1 to {MOST_ELEMENTS:,} elements")
+    if any(lowest > highest for lowest, highest in exercise.values):
+        raise ReducelabError("values must be a list of [lowest, highest] integers")
 
 
-def _check_launch(exercise: Exercise, fields: Fields) -> None:
-    try:
-        launch = exercise.launch
-    except ReducelabError as error:
-        raise fields.error(str(error)) from None
+def _check_launch(exercise: Exercise) -> None:
+    launch = exercise.launch
     if not launch.block or launch.grid == "card" or "." in (launch.op or ""):
-        raise fields.error(
+        raise ReducelabError(
             "launch must give block, and can have only a fixed grid and built-in ops"
         )
     if exercise.rows_per_block and (launch.grid or launch.output or launch.per_thread):
-        raise fields.error("with rows_per_block, launch cannot give grid, output or per_thread")
+        raise ReducelabError("with rows_per_block, launch cannot give grid, output or per_thread")
+    if exercise.card.lower().endswith(".toml"):
+        raise ReducelabError("card must be a built-in card; `reducelab list` names them")
+    load_card(exercise.card)

@@ -2,11 +2,14 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
 
 from reducelab.errors import ReducelabError
+from reducelab.validation import Text, validate
 
 CARDS = Path(__file__).parent / "cards"
 WARP = 32
@@ -40,24 +43,18 @@ MULTIPROCESSORS = {
     (12, 0): Multiprocessor(1536, 24, 100, 16),
 }
 
-# Wide enough for any card, and narrow enough to catch a figure in the wrong unit.
-RANGES = {
-    "sms": (1, 10_000),
-    "clock_mhz": (50, 20_000),
-    "bandwidth_gbs": (5, 200_000),
-    "l2_mib": (0, 10_000),
-}
-
 
 @dataclass(frozen=True)
 class Card:
-    name: str
+    """A file's figures must lie in these ranges, which catch one that is in the wrong unit."""
+
+    name: Text
     compute_capability: str
-    sms: int
-    clock_mhz: float
-    bandwidth_gbs: float
+    sms: Annotated[int, Meta(ge=1, le=10_000)]
+    clock_mhz: Annotated[float, Meta(ge=50, le=20_000)]
+    bandwidth_gbs: Annotated[float, Meta(ge=5, le=200_000)]
     """The peak of its memory, in 10^9 bytes a second."""
-    l2_mib: float
+    l2_mib: Annotated[float, Meta(ge=0, le=10_000)]
 
     @property
     def capability(self) -> tuple[int, int]:
@@ -111,40 +108,22 @@ def load_card(name_or_path: str | Path | Card) -> Card:
 
 
 def read_card(path: Path) -> Card:
+    wrong = f"the card file {path} is wrong"
     try:
         with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(LARGEST_FILE + 1)
         if len(text) > LARGEST_FILE:
-            raise ValueError("it is over 1 MiB")
-        return _checked({key.lower(): value for key, value in tomllib.loads(text).items()})
+            raise ReducelabError(f"{wrong}: it is over 1 MiB")
+        facts = {key.lower(): value for key, value in tomllib.loads(text).items()}
     except OSError as error:
         raise ReducelabError(f"cannot read the card file {path}: {error.strerror}") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ReducelabError(f"the card file {path} is not TOML in UTF-8: {error}") from None
     except ValueError as error:
-        raise ReducelabError(f"the card file {path} is wrong: {error}") from None
-
-
-def _checked(facts: dict[str, Any]) -> Card:
-    keys = [field.name for field in fields(Card)]
-    if missing := [key for key in keys if key not in facts]:
-        raise ValueError(f"it lacks {', '.join(missing)}")
-    name = facts["name"]
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
-        raise ValueError('name must be one line of text, such as "RTX 3090"')
-    capability = str(facts["compute_capability"]).strip()
-    if not re.fullmatch(r"[0-9]{1,2}\.[0-9]", capability):
-        raise ValueError(f'compute_capability must be like "8.6", not {capability!r}')
-    for key, (low, high) in RANGES.items():
-        if type(facts[key]) not in (int, float) or not low <= facts[key] <= high:
-            raise ValueError(f"{key} must be a number from {low} to {high}, not {facts[key]!r}")
-    if facts["sms"] % 1:
-        raise ValueError(f"sms must be a whole number, not {facts['sms']}")
-    return Card(
-        name.strip(),
-        capability,
-        int(facts["sms"]),
-        facts["clock_mhz"],
-        facts["bandwidth_gbs"],
-        facts["l2_mib"],
-    )
+        raise ReducelabError(f"the card file {path} is not TOML in UTF-8: {error}") from None
+    # As text, since 8.6 is easily written without its quotes.
+    facts |= {key: str(facts[key]).strip() for key in facts.keys() & {"name", "compute_capability"}}
+    card = validate(facts, Card, wrong, strict=False)
+    if not card.name.isprintable():
+        raise ReducelabError(f'{wrong}: name must be one line of text, such as "RTX 3090"')
+    if not re.fullmatch(r"[0-9]{1,2}\.[0-9]", card.compute_capability):
+        raise ReducelabError(f'{wrong}: compute_capability must be like "8.6"')
+    return card

@@ -2,13 +2,13 @@
 
 import json
 import math
-import types
-from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal
 
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
+from reducelab.validation import Amount, Count, validate
 
 SCHEMA = 1
 LARGEST_FILE = 256 * 2**20
@@ -18,9 +18,9 @@ LARGEST_FILE = 256 * 2**20
 class Pass:
     """One launch."""
 
-    grid: int
-    time_us: float | None = None
-    counters: dict[str, int] = field(default_factory=dict)
+    grid: Count
+    time_us: Amount | None = None
+    counters: dict[str, Count] = field(default_factory=dict)
     """Always the simulator's, even when a GPU gave the time. Empty when it did not run."""
 
 
@@ -28,29 +28,29 @@ class Pass:
 class Result:
     """One kernel on one input."""
 
-    stage: int | None
+    stage: Count | None
     """None for a user's file."""
     name: str
-    n: int
+    n: Count
     dtype: str
     op: str
-    block: int
+    block: Count
     ok: bool
     value: Any = None
     """A number, or "nan", "inf" or "-inf". Several ops give a list, and so do a few rows.
     Many rows give {"shape": ..., "first": ...}. None when the kernel gave no answer."""
     expected: Any = None
-    time_us: float | None = None
+    time_us: Amount | None = None
     """Of all passes. A wrong kernel has no time."""
-    gbps: float | None = None
+    gbps: Amount | None = None
     findings: tuple[Finding, ...] = ()
     passes: tuple[Pass, ...] = ()
-    spread_us: float | None = None
+    spread_us: Amount | None = None
     """The interquartile range of measured times."""
-    tolerance: float = 0.0
+    tolerance: Amount = 0.0
     """The largest error that any output was allowed. Zero means that it had to be exact."""
-    shape: tuple[int, ...] | None = None
-    axis: tuple[int, ...] | None = None
+    shape: tuple[Count, ...] | None = None
+    axis: tuple[Count, ...] | None = None
     path: str | None = None
     """The file that the findings' lines are in."""
     counters_from: Literal["simulated"] | None = None
@@ -70,10 +70,10 @@ class DeviceFacts:
     name: str
     why: str = ""
     compute_capability: str | None = None
-    sms: int | None = None
-    clock_mhz: float | None = None
-    bandwidth_gbs: float | None = None
-    l2_mib: float | None = None
+    sms: Count | None = None
+    clock_mhz: Amount | None = None
+    bandwidth_gbs: Amount | None = None
+    l2_mib: Amount | None = None
 
 
 @dataclass
@@ -83,6 +83,8 @@ class Record:
     results: list[Result] = field(default_factory=list)
     version: str = ""
     """Of the reducelab that made it."""
+    cache: Literal["cold"] = "cold"
+    """The input starts in DRAM: the GPU's timer clears L2 first, and the model assumes as much."""
 
     @property
     def ok(self) -> bool:
@@ -102,12 +104,11 @@ class Record:
                 raise ValueError("it has no schema")
             if document["schema"] != SCHEMA:
                 raise ValueError(f"its schema is {document['schema']!r}, not {SCHEMA}")
-            record: Record = _build(Record, document, "record")
-        except (ValueError, OverflowError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise ReducelabError(
                 f"{name} is not a reducelab record: {error}; save one with `reducelab run --json`"
             ) from None
-        return record
+        return validate(document, Record, f"{name} is not a reducelab record")
 
 
 def load_record(path: str | Path) -> Record:
@@ -130,34 +131,3 @@ def strict(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value
-
-
-def _build(kind: Any, value: Any, where: str) -> Any:
-    """Turn JSON into the annotated type `kind`, or say where it does not fit."""
-    origin, inner = get_origin(kind), get_args(kind)
-    if kind is Any or (origin is Literal and value in inner):
-        return value
-    if origin in (Union, types.UnionType):  # every union here is `X | None`
-        return None if value is None else _build(inner[0], value, where)
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        return kind(**_build_fields(kind, value, where))
-    if origin in (list, tuple) and isinstance(value, list):
-        return origin(_build(inner[0], item, f"{where}[{i}]") for i, item in enumerate(value))
-    if origin is dict and isinstance(value, dict):
-        return {key: _build(inner[1], item, f"{where}[{key!r}]") for key, item in value.items()}
-    if kind in (bool, str) and type(value) is kind:
-        return value
-    # Every typed number in a record is a count, a time or a rate.
-    if kind in (int, float) and type(value) in (int, kind) and 0 <= float(value) < math.inf:
-        return value
-    raise ValueError(f"{where} cannot be {value!r:.40}")
-
-
-def _build_fields(kind: Any, value: dict[str, Any], where: str) -> dict[str, Any]:
-    built = {}
-    for each in fields(kind):
-        if each.name in value:
-            built[each.name] = _build(each.type, value[each.name], f"{where}.{each.name}")
-        elif each.default is MISSING and each.default_factory is MISSING:
-            raise ValueError(f"{where} has no {each.name}")
-    return built

@@ -4,7 +4,9 @@ import json
 import re
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
+import msgspec
 from platformdirs import user_config_path
 
 from reducelab.devices.card import WARP, Card
@@ -16,6 +18,11 @@ from reducelab.harness.schedule import MOST_SPLITS
 from reducelab.optimize.tuning import Choice
 
 SCHEMA = 1
+
+
+class _File(msgspec.Struct):
+    schema: Literal[1]
+    winners: dict[str, Choice]
 
 
 def path_for(card: Card) -> Path:
@@ -57,10 +64,8 @@ def with_winner(card: Card, key: str, choice: Choice) -> str:
 def _read(card: Card) -> dict[str, Choice]:
     """A file that is missing, damaged or of another schema holds nothing: the defaults work."""
     try:
-        document = json.loads(path_for(card).read_bytes())
-        winners = document["winners"] if document["schema"] == SCHEMA else {}
-        choices = {key: Choice(**numbers) for key, numbers in winners.items()}
-    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        choices = msgspec.convert(json.loads(path_for(card).read_bytes()), _File).winners
+    except (OSError, ValueError, RecursionError):
         return {}
     return {key: choice for key, choice in choices.items() if _can_launch(choice)}
 
@@ -72,5 +77,5 @@ def _can_launch(choice: Choice) -> bool:
         (choice.grid, MOST_SPLITS),
         (choice.factor, LARGEST_BLOCK),
     )
-    in_range = all(type(value) is int and 1 <= value <= most for value, most in limits)
+    in_range = all(1 <= value <= most for value, most in limits)
     return in_range and choice.block % choice.factor == 0

@@ -54,10 +54,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, contents):
     ("old", "new", "complaint"),
     [
         ("sms = 82", "", "lacks sms"),
-        ("82", "0", "sms must be a number"),
+        ("82", "0", "sms: expected a whole number >= 1"),
         ("82", "8.5", "whole number"),
-        ("82", "true", "sms must be a number"),
-        ("1695", "1.695", "clock_mhz must be a number from 50"),
+        ("82", "true", "sms: expected a whole number"),
+        ("1695", "1.695", "clock_mhz: expected a number >= 50"),
         ("936.2", "nan", "bandwidth_gbs"),
         ("936.2", '"fast"', "bandwidth_gbs"),
         ('"8.6"', '"sm_86"', 'like "8.6"'),

@@ -37,10 +37,10 @@ def test_a_record_saved_by_a_windows_shell(tmp_path, encoding):
     ("old", "new", "complaint"),
     [
         ('"schema": 1', '"schema": 2', "schema is 2"),
-        ('"n": 10', '"n": "ten"', r"results\[0\].n cannot be 'ten'"),
-        ('"time_us": null', '"time_us": NaN', "time_us cannot be nan"),
-        ('"timing": "modelled"', '"timing": "guessed"', "timing cannot be"),
-        ('"ok": true,', "", "has no ok"),
+        ('"n": 10', '"n": "ten"', r"results\[0\].n: expected a whole number, got text"),
+        ('"time_us": null', '"time_us": NaN', "time_us: expected a number >= 0"),
+        ('"timing": "modelled"', '"timing": "guessed"', "timing: it cannot be 'guessed'"),
+        ('"ok": true,', "", "lacks ok"),
         ("{", "", "not a reducelab record"),
     ],
 )

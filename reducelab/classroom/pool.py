@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 import reducelab
 from reducelab.classroom.mark import Job, Mark
 from reducelab.compiler import cache
-from reducelab.compiler.ptx import chosen_compiler, installation
+from reducelab.compiler.ptx import installation
 from reducelab.errors import ReducelabError
 
 SECONDS = 60.0
@@ -149,7 +149,7 @@ def _cores() -> int:
 
 
 def _key(job: Job) -> str:
-    return cache.key_for("mark", _own_code(), installation(), chosen_compiler(), job)
+    return cache.key_for("mark", _own_code(), installation(), job)
 
 
 @once

@@ -18,6 +18,8 @@ from reducelab.classroom.limits import limit_this_process
 from reducelab.classroom.mark import Job, Mark
 from reducelab.classroom.pack import load_pack
 from reducelab.classroom.pool import MARK_FILE
+from reducelab.compiler import nvrtc_process
+from reducelab.compiler.ptx import chosen_compiler
 from reducelab.errors import ReducelabError
 
 
@@ -45,6 +47,11 @@ def serve() -> None:
 
 def _warm_up() -> str:
     """Load the compiler and the simulator by using them. Returns what is wrong, if anything."""
+    if chosen_compiler() == "nvrtc":
+        try:
+            nvrtc_process.use_this_process()  # so that a child's limits bind the compiler too
+        except ReducelabError as error:
+            return str(error)
     pack = load_pack()
     exercise = pack.exercises[0]
     with tempfile.TemporaryDirectory(prefix="reducelab-") as folder:

@@ -5,6 +5,7 @@ There is no CUDA toolkit here, so include/clang/ stands in for its headers.
 
 import json
 import subprocess
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,7 +41,8 @@ def compile_bundle(bundle: Bundle, kernel: str, architecture: int) -> Output:
     with TemporaryDirectory(prefix="reducelab-") as name:
         folder = Path(name).resolve()
         library.write_files(folder, {**_headers(bundle), bundle.name: main})
-        command = [_executable(), "clang", *_OPTIONS, f"--cuda-gpu-arch=sm_{architecture}"]
+        zig = str(_package() / "zig")
+        command = [zig, "clang", *_OPTIONS, f"--cuda-gpu-arch=sm_{architecture}"]
         command += ["-I.", *(f"-I{path.absolute()}" for path in bundle.search_path)]
         if not bundle.search_path:
             command += ["-ivfsoverlay", _only_this_folder(folder)]
@@ -82,8 +84,15 @@ def _only_this_folder(folder: Path) -> str:
     return str(path)
 
 
-def _executable() -> str:
+@cache
+def version() -> str:
+    # Reading the package's metadata properly takes longer than finding a kernel in the cache.
+    record = next(_package().parent.glob("ziglang-*.dist-info"), None)
+    return record.stem.partition("-")[2] if record else "of no known version"
+
+
+def _package() -> Path:
     spec = find_spec("ziglang")
     if spec is None or spec.origin is None:
         raise ReducelabError("the clang route needs the ziglang package; run `pip install ziglang`")
-    return str(Path(spec.origin).with_name("zig"))
+    return Path(spec.origin).parent

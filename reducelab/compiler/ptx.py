@@ -12,6 +12,7 @@ from reducelab.compiler import cache
 from reducelab.compiler.cpp.bundle import Bundle, bundle
 from reducelab.compiler.probe import Parameter as Parameter
 from reducelab.compiler.unit import Unit
+from reducelab.compiler.wheels import find_wheels
 from reducelab.errors import ReducelabError
 
 Compiler = Literal["nvrtc", "clang"]
@@ -68,18 +69,23 @@ def _compile(unit: Unit, files: Bundle, compiler: Compiler) -> Ptx:
     return Ptx(*build(unit, files, compiler))
 
 
+def compiler_version() -> str:
+    """Such as "NVRTC 13.0.88". Counters follow the compiler's output, so marks can too."""
+    if chosen_compiler() == "nvrtc":
+        return f"NVRTC {find_wheels().version}"
+    from reducelab.compiler import clang
+
+    return f"clang from zig {clang.version()}"
+
+
+def installation() -> str:
+    """Tells this compiler, its headers and this package's files from any others."""
+    compiler = find_wheels().fingerprint if chosen_compiler() == "nvrtc" else compiler_version()
+    return compiler + _own_files()
+
+
 @once
-def installation() -> list[object]:
-    """The compilers' versions and this package's files, found without loading any of them."""
-    # Reading package metadata properly takes longer than compiling a kernel.
-    prefixes = ("nvidia_cuda_", "cuda_bindings-", "ziglang-")
-    versions = [
-        entry.name
-        for folder in sys.path
-        if folder.endswith("-packages") and Path(folder).is_dir()
-        for entry in os.scandir(folder)
-        if entry.name.startswith(prefixes)
-    ]
+def _own_files() -> str:
     here = Path(__file__).parent
     ours = sorted([*here.rglob("*.py"), *here.glob("include/**/*.h")])
-    return [sorted(versions), cache.key_for([path.read_bytes() for path in ours])]
+    return cache.key_for([path.read_bytes() for path in ours])

@@ -13,7 +13,7 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from reducelab.compiler.ptx import chosen_compiler, compile_ptx
+from reducelab.compiler.ptx import compile_ptx, compiler_version
 from reducelab.compiler.unit import Unit
 from reducelab.devices import driver
 from reducelab.devices.choose import choose_device
@@ -70,11 +70,7 @@ def diagnose() -> list[Observation]:
 def _compiler() -> Observation:
     try:
         compile_ptx(Unit(EMPTY_KERNEL, Path("empty.cu")))
-        if chosen_compiler() == "clang":
-            return Observation("compiler", True, f"clang, from zig {metadata.version('ziglang')}")
-        from reducelab.compiler import nvrtc
-
-        return Observation("compiler", True, f"NVRTC {nvrtc.version()}")
+        return Observation("compiler", True, compiler_version())
     except ReducelabError as error:
         return Observation("compiler", False, str(error), REINSTALL)
 

@@ -34,7 +34,7 @@ def test_a_hit_loads_no_compiler(compile_file, tmp_path):
 import pathlib, sys
 from reducelab.compiler.ptx import Unit, compile_ptx
 print(compile_ptx(Unit({TEXT!r}, pathlib.Path(sys.argv[1]), "k")).entry)
-print(*(m for m in ("cuda.bindings", "importlib.metadata", "tree_sitter") if m in sys.modules))"""
+print(*(m for m in ("subprocess", "importlib.metadata", "tree_sitter") if m in sys.modules))"""
     command = [sys.executable, "-c", script, tmp_path / "work" / "mine.cu"]
     assert subprocess.check_output(command, text=True).split() == [entry]
 

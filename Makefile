@@ -15,7 +15,7 @@ HAS_DRIVER := $(shell nvidia-smi -L 2>/dev/null | head -n 1 | grep '^GPU')
 PYCUDA := $(if $(HAS_NVCC),$(VENV)/.has-pycuda)
 PYCUDA_FOR_A_GPU := $(if $(HAS_DRIVER),$(PYCUDA))
 
-.PHONY: run test lint book test-book bench gpu-report gpu-wheels model-fit clean
+.PHONY: run test lint book test-book bench gpu-report gpu-wheels gpu-rehearsal model-fit clean
 
 run: $(VENV)/.has-base $(PYCUDA_FOR_A_GPU)
 	@$(BIN)/reducelab run $(ARGS)
@@ -41,19 +41,21 @@ bench: $(VENV)/.has-dev $(PYCUDA_FOR_A_GPU)
 model-fit: $(VENV)/.has-dev
 	$(BIN)/python -m tools.model_fit
 
-# Uses no network. RECORDS is where the results go: by default, records/<card>/.
+# Uses no network. RECORDS is the folder for the archive: by default, records/.
 gpu-report:
 	@python=$$(tools/offline-python "$(BIN)/python" "$(PYTHON)") && \
 	"$$python" -m tools.gpu_report $(if $(RECORDS),--out "$(RECORDS)") $(ARGS)
 
-# Gathers in .whl/ what gpu-report needs, for a GPU machine with this PYTHON's version and no
-# network. WITHOUT names packages that the machine already has, as in WITHOUT="numpy matplotlib".
+# The GPU machine's Python, and the packages that it has already: by default, what PyTorch brings.
+GPU_PYTHON ?= 3.12
+WITHOUT ?= numpy nvidia-cuda-nvrtc nvidia-cuda-runtime
+
 gpu-wheels:
-	$(PYTHON) -m venv --clear build/wheels-venv
-	rm -rf .whl
-	tools/install-pycuda build/wheels-venv/bin/python .whl
-	build/wheels-venv/bin/pip download --quiet -d .whl . setuptools hypothesis pytest pytest-xdist
-	rm -f $(foreach name,$(WITHOUT),.whl/$(subst -,_,$(name))-*.whl)
+	@tools/gpu-wheels $(GPU_PYTHON) $(WITHOUT)
+
+gpu-rehearsal:
+	@test -d .whl || $(MAKE) gpu-wheels
+	@tools/gpu-rehearsal $(GPU_PYTHON) $(ARGS)
 
 clean:
 	rm -rf $(VENV) .venv-offline build dist book/_build *.egg-info bandwidth.png sweep.png

@@ -1,8 +1,8 @@
 // Stage 8, shuffle: a shuffle tail, and one atomic per block.
 //
 // What changed: the last warp passes values from register to register, and each block merges its
-// total straight into out[0], which starts at the identity. This is the schedule that the
-// BladeDISC compiler uses for a reduction to one number.
+// total straight into out[0], which starts at the identity. This schedule was proposed for
+// the BladeDISC compiler's reductions to one number.
 // Why it helps: a shuffle is a store, a warp barrier and a load in one instruction, and there is
 // no second launch.
 // What it costs: blocks finish in any order and float addition is not associative, so the last

@@ -16,8 +16,8 @@ METRICS = {
     "smsp__inst_executed.sum": "warp_instructions",
     "smsp__inst_executed_op_shared_ld.sum": "shared_loads",
     "smsp__inst_executed_op_shared_st.sum": "shared_stores",
-    "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum": "shared_wavefronts",
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum": "bank_conflicts",
+    "memory_l1_wavefronts_shared": "shared_wavefronts",
+    "derived__memory_l1_wavefronts_shared_excessive": "bank_conflicts",
     "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": "global_load_requests",
     "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": "global_load_sectors",
 }
@@ -26,15 +26,19 @@ METRICS = {
 def profile(log: Path) -> list[dict[str, int]]:
     """Each launch's counters, in order."""
     command = ["ncu", "--clock-control", "none", "--csv", "--print-units", "base"]
-    command += ["--metrics", ",".join(METRICS), "--log-file", str(log)]
+    # The section defines the derived metric, which the raw page prints beside the others.
+    command += ["--section", "SourceCounters", "--page", "raw"]
+    named = (name for name in METRICS if not name.startswith("derived__"))
+    command += ["--metrics", ",".join(named), "--log-file", str(log)]
     subprocess.run([*command, sys.executable, "-m", "tools.launch_once"], check=True)
-    launches: dict[str, dict[str, int]] = {}
     # The log also holds the profiler's own messages, which are not quoted.
     table = (line for line in log.read_text("utf-8").splitlines() if line.startswith('"'))
-    for row in csv.DictReader(table):
-        if (digits := row["Metric Value"].replace(",", "")).isdigit():
-            launches.setdefault(row["ID"], {})[METRICS[row["Metric Name"]]] = int(digits)
-    return list(launches.values())
+    return [
+        # A metric with a value for each instruction lists those in brackets, after their sum.
+        {ours: int(float(row[name].split()[0].replace(",", ""))) for name, ours in METRICS.items()}
+        for row in csv.DictReader(table)
+        if row["ID"]  # the second row holds the units
+    ]
 
 
 def main(out: Path) -> None:

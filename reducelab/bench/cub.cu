@@ -6,16 +6,45 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
+#include <cmath>
+
 #ifdef _WIN32
 #define EXPORT extern "C" __declspec(dllexport)
 #else
 #define EXPORT extern "C"
 #endif
 
+EXPORT int version() { return CUB_VERSION; }
+EXPORT const char* describe(int status) { return cudaGetErrorString(cudaError_t(status)); }
+
+struct Plus {
+    __host__ __device__ float operator()(float a, float b) const { return a + b; }
+};
+
+template <class T, class Combine, class Map>
+cudaError_t map_reduce(void* scratch, size_t& bytes, const float* in, T* out, int n,
+                       Combine combine, Map map, T identity) {
+#if CUB_VERSION >= 200400  // given a plain pointer, and not an iterator, it can use wide loads
+    return cub::DeviceReduce::TransformReduce(scratch, bytes, in, out, n, combine, map, identity);
+#else
+    auto mapped = thrust::make_transform_iterator(in, map);
+    return cub::DeviceReduce::Reduce(scratch, bytes, mapped, out, n, combine, identity);
+#endif
+}
+
+// The usual calls.
+
 struct RowStart {
     int length;
     __host__ __device__ int operator()(int row) const { return row * length; }
 };
+
+EXPORT int sum(void* scratch, size_t* bytes, const float* in, float* out, int rows, int length) {
+    if (rows == 1) return cub::DeviceReduce::Sum(scratch, *bytes, in, out, length);
+    thrust::counting_iterator<int> row(0);
+    auto starts = thrust::make_transform_iterator(row, RowStart{length});
+    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, in, out, rows, starts, starts + 1);
+}
 
 // The mean comes from the sum in device memory, so that the host need not wait for it.
 struct ShareOfVariance {
@@ -27,20 +56,6 @@ struct ShareOfVariance {
     }
 };
 
-EXPORT int version() { return CUB_VERSION; }
-EXPORT const char* describe(int status) { return cudaGetErrorString(cudaError_t(status)); }
-
-EXPORT int sum(void* scratch, size_t* bytes, const float* in, float* out, int rows, int length) {
-    if (rows == 1) return cub::DeviceReduce::Sum(scratch, *bytes, in, out, length);
-#if CUB_VERSION >= 300200  // it has a kernel for rows of one length
-    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, in, out, rows, length);
-#else
-    thrust::counting_iterator<int> row(0);
-    auto starts = thrust::make_transform_iterator(row, RowStart{length});
-    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, in, out, rows, starts, starts + 1);
-#endif
-}
-
 // The sum, min, max and variance, in four calls.
 EXPORT int fused(void* scratch, size_t* bytes, const float* in, float* out, int, int n) {
     ShareOfVariance share{out, 1.0f / n};
@@ -48,14 +63,7 @@ EXPORT int fused(void* scratch, size_t* bytes, const float* in, float* out, int,
     cudaError_t status = cub::DeviceReduce::Sum(scratch, needs[0], in, out, n);
     if (!status) status = cub::DeviceReduce::Min(scratch, needs[1], in, out + 1, n);
     if (!status) status = cub::DeviceReduce::Max(scratch, needs[2], in, out + 2, n);
-#if CUB_VERSION >= 300000  // given a plain pointer, and not an iterator, it can use wide loads
-    if (!status)
-        status = cub::DeviceReduce::TransformReduce(scratch, needs[3], in, out + 3, n,
-                                                    cuda::std::plus<>{}, share, 0.0f);
-#else
-    auto shares = thrust::make_transform_iterator(in, share);
-    if (!status) status = cub::DeviceReduce::Sum(scratch, needs[3], shares, out + 3, n);
-#endif
+    if (!status) status = map_reduce(scratch, needs[3], in, out + 3, n, Plus{}, share, 0.0f);
     for (size_t need : needs)
         if (need > *bytes) *bytes = need;
     return status;
@@ -71,3 +79,42 @@ EXPORT int argmax(void* scratch, size_t* bytes, const unsigned char* in, int* ou
     return cub::DeviceReduce::ArgMax(scratch, *bytes, in, pair, n);
 #endif
 }
+
+// The best forms: what someone who knows CUB well would write.
+
+// The host makes the variance from the two sums. That is the cheapest way there is, though it
+// loses digits when the mean is far from zero.
+struct Statistics { float sum, least, most, squares; };
+
+struct StatisticsOfOne {
+    __host__ __device__ Statistics operator()(float x) const { return {x, x, x, x * x}; }
+};
+
+struct MergeStatistics {
+    __host__ __device__ Statistics operator()(Statistics a, Statistics b) const {
+        return {a.sum + b.sum, fminf(a.least, b.least), fmaxf(a.most, b.most),
+                a.squares + b.squares};
+    }
+};
+
+EXPORT int fused_in_one_pass(void* scratch, size_t* bytes, const float* in, Statistics* out, int,
+                             int n) {
+    Statistics none{0, INFINITY, -INFINITY, 0};
+    return map_reduce(scratch, *bytes, in, out, n, MergeStatistics{}, StatisticsOfOne{}, none);
+}
+
+// A segmented sum gives each row one block, which leaves most of the card idle if rows are few.
+EXPORT int sum_row_by_row(void* scratch, size_t* bytes, const float* in, float* out, int rows,
+                          int length) {
+    cudaError_t status = cudaSuccess;
+    for (int row = 0; row < rows && !status; ++row)
+        status = cub::DeviceReduce::Sum(scratch, *bytes, in + row * length, out + row, length);
+    return status;
+}
+
+#if CUB_VERSION >= 300100
+EXPORT int sum_fixed_length(void* scratch, size_t* bytes, const float* in, float* out, int rows,
+                            int length) {
+    return cub::DeviceSegmentedReduce::Sum(scratch, *bytes, in, out, rows, length);
+}
+#endif

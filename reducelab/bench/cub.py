@@ -1,9 +1,11 @@
-"""CUB, from the CUDA toolkit: cub.cu is built by nvcc and loaded with ctypes."""
+"""CUB: cub.cu is built by nvcc and loaded with ctypes."""
 
 import ctypes
+import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 SOURCE = Path(__file__).with_suffix(".cu")
 FILE_NAME = "cub.dll" if sys.platform == "win32" else "cub.so"
 FUNCTIONS = {"sum": "sum", "sum,min,max,var": "fused", "argmax": "argmax"}
+FEW_ROWS = 16
 
 
 class Cub(Library):
@@ -33,11 +36,30 @@ class Cub(Library):
         self.version = f"{number // 100_000}.{number // 100 % 1000}.{number % 100}"
 
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
+        return self._calls(FUNCTIONS[job.workload.op], job, x, closing)
+
+    def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
+        forms = {}
+        if job.workload.name == "fused":
+            calls = self._calls("fused_in_one_pass", job, x, closing)
+
+            def whole() -> list[Any]:
+                total, least, most, squares = calls.whole()
+                return [total, least, most, squares / job.n - (total / job.n) ** 2]
+
+            forms["one struct"] = Calls(calls.queue, whole)
+        if job.axis and hasattr(self._code, "sum_fixed_length"):
+            forms["fixed length"] = self._calls("sum_fixed_length", job, x, closing)
+        if job.axis and job.shape[0] <= FEW_ROWS:
+            forms["row by row"] = self._calls("sum_row_by_row", job, x, closing)
+        return forms
+
+    def _calls(self, name: str, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
         device, op = self.device, job.workload.op
         rows, roots = job.n // job.shape[-1], len(op.split(","))
         out = device.allocate(4 * max(rows * roots, 2), "out")
         closing.callback(device.free, out)
-        function, nbytes = getattr(self._code, FUNCTIONS[op]), ctypes.c_size_t()
+        function, nbytes = getattr(self._code, name), ctypes.c_size_t()
         pointers = ctypes.byref(nbytes), ctypes.c_void_p(x.address), ctypes.c_void_p(out.address)
 
         def call(scratch: ctypes.c_void_p | None) -> None:
@@ -59,20 +81,34 @@ class Cub(Library):
 
 def load(arch: str) -> ctypes.CDLL:
     """Building takes tens of seconds, so the result is kept with the compiled kernels."""
-    key = cache.key_for(SOURCE.read_text("utf-8"), arch, _nvcc("--version"))
+    nvcc = _nvcc("--version")
+    release, options = _newest_headers(nvcc)
+    key = cache.key_for(SOURCE.read_text("utf-8"), arch, nvcc, release)
     # Windows cannot delete a library that is loaded.
     with TemporaryDirectory(prefix="reducelab-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, FILE_NAME)
         if built := cache.load(key):
             path.write_bytes(built)
         else:
-            options = [] if sys.platform == "win32" else ["-Xcompiler=-fPIC"]
+            options += [] if sys.platform == "win32" else ["-Xcompiler=-fPIC"]
             target = f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
             _nvcc("-std=c++17", "-O3", "-shared", target, *options, str(SOURCE), "-o", str(path))
             cache.store(key, path.read_bytes())
         code = ctypes.CDLL(str(path))
     code.describe.restype = ctypes.c_char_p
     return code
+
+
+def _newest_headers(nvcc: str) -> tuple[list[int], list[str]]:
+    """A peer deserves its latest code: the CUDA release that CUB is taken from, and its options."""
+    toolkit = [int(part) for part in re.findall(r"release (\d+)\.(\d+)", nvcc)[0]]
+    for wheel in metadata.distributions(name="nvidia-cuda-cccl"):
+        release = [int(part) for part in wheel.version.split(".")[:2]]
+        # CUB works with its own major release of the toolkit, and the one before.
+        if release > toolkit and release[0] <= toolkit[0] + 1:
+            header = next(each for each in wheel.files or () if each.match("cub/version.cuh"))
+            return release, [f"-I{Path(header.locate()).parents[1]}"]
+    return toolkit, []
 
 
 def _nvcc(*arguments: str) -> str:

@@ -49,3 +49,7 @@ class Library(ABC):
     @abstractmethod
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls | None:
         """Its usual calls for the job, or None if it has none. `closing` ends with the job."""
+
+    def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
+        """By name, what an expert might write in place of the usual calls."""
+        return {}

@@ -4,7 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
@@ -36,6 +36,7 @@ DEPTH = 4096
 """The roundings that anyone's variance is allowed. The other answers must be exact."""
 CALLING_S = 0.05
 FEWEST_CALLS, MOST_CALLS = 3, 1001
+NO_MEMORY = "lack of memory"
 
 
 class Ours(Library):
@@ -67,6 +68,8 @@ class Measurement:
     waited: bool = False
     """It waits for the card in mid-call, so `time_us` holds some of the host's time too."""
     message: str = ""
+    form: str = ""
+    """The name of one of the library's best forms. Its usual calls have none."""
 
     @property
     def gbps(self) -> float | None:
@@ -96,6 +99,14 @@ class Benchmark:
 
     @property
     def ok(self) -> bool:
+        return self.right and not self.too_large
+
+    @property
+    def too_large(self) -> list[Job]:
+        return [job for job, why in self.skipped.items() if why == NO_MEMORY]
+
+    @property
+    def right(self) -> bool:
         """Whether our own answers were all right. A peer's fault is only reported."""
         return all(each.status == "ok" for each in self.results if each.library == Ours.name)
 
@@ -112,7 +123,7 @@ class Benchmark:
                 if self.seconds is not None and time.monotonic() - start > self.seconds:
                     self.skipped[job] = "the time limit"
                 elif not self._fits(job):
-                    self.skipped[job] = "lack of memory"
+                    self.skipped[job] = NO_MEMORY
                 else:
                     yield from self._run_job(job, libraries)
 
@@ -142,30 +153,43 @@ class Benchmark:
         try:
             x = DeviceArray(buffer.address, job.shape, case.data.dtype)
             for library in libraries:
-                try:
-                    measurement = self._measure(library, job, case, x)
-                except Exception as error:
-                    if self.device.context.closed:  # a kernel faulted, so nothing more can run
-                        raise ReducelabError(f"{library.name}, on {job}: {error}") from error
-                    measurement = Measurement(job, library.name, "failed", message=_one_line(error))
-                if measurement:
-                    yield measurement
+                with self.device.context, ExitStack() as closing:
+                    measurements = list(self._run_library(library, job, case, x, closing))
+                yield from measurements
         finally:
             self.device.free(buffer)
 
-    def _measure(
-        self, library: Library, job: Job, case: Case, x: DeviceArray
-    ) -> Measurement | None:
-        with self.device.context, ExitStack() as closing:
-            calls = library.prepare(job, x, closing)
-            if calls is None:
-                return None
-            answers = [np.asarray(each) for each in calls.whole()]
-            if wrong := judge(_op(job), answers, case.expected, DEPTH, job.n):
-                return Measurement(job, library.name, "wrong", message=wrong.message)
-            timing = self.device.time_call(calls.queue)
-            times = timing.total_us, timing.spread_us, _call_us(calls.whole)
-            return Measurement(job, library.name, "ok", *times, timing.waited)
+    def _run_library(
+        self, library: Library, job: Job, case: Case, x: DeviceArray, closing: ExitStack
+    ) -> Iterator[Measurement]:
+        form = ""
+        try:
+            with self.device.context:  # which turns the driver's errors into ours
+                if calls := library.prepare(job, x, closing):
+                    yield self._measure(Measurement(job, library.name, "ok"), calls, case)
+                # A best form may take seconds to compile, so only a case's largest size gets them.
+                if job.n == max(each.n for each in self.jobs if each.workload == job.workload):
+                    form = "best form"
+                    for form, calls in library.best_forms(job, x, closing).items():
+                        blank = Measurement(job, library.name, "ok", form=form)
+                        yield self._measure(blank, calls, case)
+        except Exception as error:
+            if self.device.context.closed:  # a kernel faulted, so nothing more can run
+                raise ReducelabError(f"{library.name}, on {job}: {error}") from error
+            yield Measurement(job, library.name, "failed", message=_one_line(error), form=form)
+
+    def _measure(self, blank: Measurement, calls: Calls, case: Case) -> Measurement:
+        answers = [np.asarray(each) for each in calls.whole()]
+        if wrong := judge(_op(blank.job), answers, case.expected, DEPTH, blank.job.n):
+            return replace(blank, status="wrong", message=wrong.message)
+        timing = self.device.time_call(calls.queue)
+        return replace(
+            blank,
+            time_us=timing.total_us,
+            spread_us=timing.spread_us,
+            call_us=_call_us(calls.whole),
+            waited=timing.waited,
+        )
 
 
 def choose_gpu() -> "GpuDevice":

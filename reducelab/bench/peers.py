@@ -1,6 +1,6 @@
-"""The Python libraries, each called as its users usually call it."""
+"""The Python libraries, each called as its users usually call it, and at its best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,8 @@ from reducelab.bench.library import Calls, DeviceArray, Library
 
 if TYPE_CHECKING:
     from reducelab.devices.gpu import GpuDevice
+
+TorchFunction = Callable[[Any], Sequence[Any]]
 
 
 class PyTorch(Library):
@@ -21,17 +23,31 @@ class PyTorch(Library):
         self._torch, self.version = torch, str(torch.__version__)
 
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
+        return self._calls(_in_torch(job), x, closing)
+
+    def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
+        # After a few recompilations of one function, it would fall back to the usual calls.
+        self._torch.compiler.reset()
+        tuning = {"coordinate_descent_tuning": True}
+        compiled = self._torch.compile(
+            _in_torch(job), dynamic=False, fullgraph=True, options=tuning
+        )
+        return {"torch.compile": self._calls(compiled, x, closing)}
+
+    def _calls(self, function: TorchFunction, x: DeviceArray, closing: ExitStack) -> Calls:
         tensor = self._torch.as_tensor(x, device="cuda")
         closing.callback(self._torch.cuda.empty_cache)
+        return Calls(
+            lambda: function(tensor), lambda: [each.cpu().numpy() for each in function(tensor)]
+        )
 
-        def queue() -> Sequence[Any]:
-            if job.workload.op == "argmax":
-                return [tensor.argmax()]
-            if job.workload.op == "sum":
-                return [tensor.sum(1) if job.axis else tensor.sum()]
-            return [tensor.sum(), *tensor.aminmax(), tensor.var(unbiased=False)]
 
-        return Calls(queue, lambda: [each.cpu().numpy() for each in queue()])
+def _in_torch(job: Job) -> TorchFunction:
+    if job.workload.op == "argmax":
+        return lambda x: [x.argmax()]
+    if job.workload.op == "sum":
+        return (lambda x: [x.sum(1)]) if job.axis else (lambda x: [x.sum()])
+    return lambda x: [x.sum(), *x.aminmax(), x.var(unbiased=False)]
 
 
 class CuPy(Library):

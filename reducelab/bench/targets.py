@@ -1,4 +1,4 @@
-"""The project's three targets for an H100, as ratios of kernel times within one run."""
+"""The project's targets for an H100, as ratios of kernel times within one run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,13 +35,18 @@ def speedups(results: Sequence[Measurement], time: str = "time_us") -> dict[Job,
 
 
 def targets(results: Sequence[Measurement]) -> list[Target]:
-    ratios = speedups(results)
+    usual = speedups([each for each in results if not each.form])
+    best = speedups(results)
+    tried = {each.job for each in results if each.form and each.time_us}
     over_cub = speedups([each for each in results if each.library in (Ours.name, Cub.name)])
     sums = [ratio for job, ratio in over_cub.items() if job.workload == SUM and job.n >= LARGE_SUM]
     return [
         Target("f32 sum from 2^28 up, over CUB: lowest", 1.0, min(sums, default=None)),
-        Target("weak cases, over the best peer: geometric mean", 2.0, _weak_mean(ratios)),
-        Target("all that ran, over the best peer: lowest", 0.9, min(ratios.values(), default=None)),
+        Target("weak cases, over usual calls: geometric mean", 2.0, _weak_mean(usual)),
+        Target(
+            "weak cases, over best forms: geometric mean", 1.0, _weak_mean(best) if tried else None
+        ),
+        Target("all that ran, over usual calls: lowest", 0.9, min(usual.values(), default=None)),
     ]
 
 

@@ -39,7 +39,8 @@ def command(
     """Time reducelab.reduce beside CUB, PyTorch, CuPy and PyCUDA. Needs a GPU.
 
     They all read the same data on the card, and each is verified before it is timed. It reports
-    the kernels' time and the whole Python call's. Sizes that do not fit in memory are skipped.
+    the kernels' time and the whole Python call's. At each case's largest size, the peers' best
+    forms are timed as well as their usual calls. Exits 2 if a size did not fit in memory.
 
     \b
     reducelab bench
@@ -50,6 +51,7 @@ def command(
     from reducelab.bench.measure import Benchmark, choose_gpu, choose_peers
     from reducelab.cli.exits import WRONG
     from reducelab.cli.results import publish
+    from reducelab.errors import ReducelabError
     from reducelab.harness.sizes import parse_size
     from reducelab.report.bench import BenchSheet
 
@@ -64,5 +66,8 @@ def command(
         plot=None if no_plot else plot,
         save=save,
     )
-    if not benchmark.ok:
+    if not benchmark.right:
         raise typer.Exit(WRONG)
+    if benchmark.too_large:
+        jobs_named = ", ".join(map(str, benchmark.too_large))
+        raise ReducelabError(f"there was too little memory for {jobs_named}: lower --to")

@@ -28,9 +28,10 @@ class BenchSheet(Sheet):
     def __init__(self, benchmark: Benchmark) -> None:
         self._benchmark = benchmark
         self._run = new_record(benchmark.device)
-        self._results = sorted(
+        self._all = sorted(
             benchmark.results, key=lambda each: (WORKLOADS.index(each.job.workload), each.job.n)
         )
+        self._results = [each for each in self._all if not each.form]
 
     def to_dict(self) -> dict[str, Any]:
         benchmark, card = self._benchmark, self._run.device.name
@@ -38,11 +39,10 @@ class BenchSheet(Sheet):
             "ok": benchmark.ok,
             "libraries": benchmark.versions,
             "absent": benchmark.absent,
-            "targets": [
-                asdict(each) | {"met": each.met_on(card)} for each in targets(self._results)
-            ],
+            "targets": [asdict(each) | {"met": each.met_on(card)} for each in targets(self._all)],
             "skipped": [_facts(job) | {"for": why} for job, why in benchmark.skipped.items()],
             "results": list(map(_entry, self._results)),
+            "best_forms": [_entry(each) for each in self._all if each.form],
         }
         return {**self._run.to_dict(), **strict(found)}
 
@@ -63,10 +63,11 @@ class BenchSheet(Sheet):
         return any(each.time_us for each in self._results)
 
     def _tables(self) -> list[Table]:
-        rows = [_target_row(each, self._run.device.name) for each in targets(self._results)]
+        rows = [_target_row(each, self._run.device.name) for each in targets(self._all)]
         return [
             self._times("kernels, us", "time_us"),
             self._times("whole call, us", "call_us"),
+            *self._best_forms(),
             Table(["target for an H100, in kernel time", "goal", "here", ""], "<>><", rows),
         ]
 
@@ -84,6 +85,22 @@ class BenchSheet(Sheet):
         ]
         return Table([heading, "n", *libraries, "speed-up"], "<" + ">" * (len(libraries) + 2), rows)
 
+    def _best_forms(self) -> list[Table]:
+        ours = {each.job: each.time_us for each in self._results if each.library == Ours.name}
+        rows = [
+            [
+                each.job.workload.name,
+                format_size(each.job.n),
+                f"{each.library}, {each.form}",
+                _cell(each, "time_us"),
+                f"{rounded(each.time_us / mine)}x" if each.time_us and mine else "-",
+            ]
+            for each in self._all
+            for mine in [ours.get(each.job)]
+            if each.form
+        ]
+        return [Table(["best forms", "n", "", "us", "speed-up"], "<><>>", rows)] if rows else []
+
     def _notes(self) -> list[str]:
         benchmark = self._benchmark
         notes = [
@@ -91,7 +108,7 @@ class BenchSheet(Sheet):
             "time until the answer is on the host. The speed-up is over the fastest right peer. "
             "fused is sum,min,max,var; argmax reads u8, and the rest f32; - means no such call."
         ]
-        if any(each.waited for each in self._results):
+        if any(each.waited for each in self._all):
             notes.append("* It waits for the card in mid-call, so this includes some host time.")
         notes += [f"{name} was left out: {why}." for name, why in benchmark.absent.items()]
         for why in dict.fromkeys(benchmark.skipped.values()):
@@ -102,7 +119,7 @@ class BenchSheet(Sheet):
     def _findings(self) -> list[Line]:
         """The first fault of each kind in each library."""
         first: dict[tuple[str, str], Measurement] = {}
-        for each in self._results:
+        for each in self._all:
             if each.status != "ok":
                 first.setdefault((each.library, each.status), each)
         return [

@@ -45,7 +45,7 @@ def test_it_runs_to_the_end_on_the_stand_in(standin, tmp_path):
     assert timed == {("reducelab", each.name) for each in WORKLOADS} | {("PyCUDA", "sum")}
     # CUB goes through the CUDA runtime, which will not start on the stand-in.
     assert "CUB, failed on sum 1K" in run.stdout
-    assert [each["ratio"] is None for each in document["targets"]] == [True, True, False]
+    assert [each["ratio"] is None for each in document["targets"]] == [True, True, True, False]
     assert (tmp_path / "bench.svg").exists()
 
 
@@ -62,13 +62,14 @@ def test_a_peers_faults_are_reported_and_stop_nothing(standin):
             return type(name, (Library,), dict(name=name, version="1", prepare=prepare, **more))
 
         total = lambda x: [reducelab.reduce(x)]
+        right = lambda x: Calls(lambda: total(x), lambda: total(x))
         peers = [
             peer("absent", None, __init__=lambda *_: __import__("no_such_library")),
             peer("raises", lambda x: 1 / 0),
             peer("wrong", lambda x: Calls(list, lambda: [total(x)[0] + 1])),
-            peer("waits", lambda x: Calls(lambda: total(x), lambda: total(x))),
+            peer("waits", right, best_forms=lambda self, job, x, closing: {"clever": right(x)}),
         ]
-        jobs = choose_jobs(["sum"], 2**10, 2**10) + choose_jobs(["sum"], 2**30, 2**30)
+        jobs = choose_jobs(["sum"], 2**10, 2**10) + choose_jobs(["fused"], 2**30, 2**30)
         benchmark = Benchmark(choose_gpu(), reducelab.reduce, jobs, peers)
         benchmark.results += benchmark.run()
         print(json.dumps(BenchSheet(benchmark).to_dict() | {"text": repr(BenchSheet(benchmark))}))
@@ -80,10 +81,19 @@ def test_a_peers_faults_are_reported_and_stop_nothing(standin):
         "wrong": ("wrong", False),
         "waits": ("ok", True),
     }
-    assert document["ok"]
+    assert not document["ok"]  # one job did not fit
     assert document["absent"] == {"absent": "no_such_library is not installed"}
-    assert "Skipped for lack of memory: sum 1G." in document["text"]
+    assert "Skipped for lack of memory: fused 1G." in document["text"]
     assert "* It waits" in document["text"]
+    assert [(each["library"], each["form"]) for each in document["best_forms"]] == [
+        ("waits", "clever")
+    ]
+
+
+def test_a_size_that_does_not_fit_is_no_success(standin):
+    run = standin.reducelab("bench", "sum", "--from", "1G", "--peers", "", "--no-plot")
+    assert run.returncode == 2
+    assert "too little memory for sum 1G" in run.stderr
 
 
 def test_the_targets_come_from_the_right_jobs():
@@ -99,7 +109,11 @@ def test_the_targets_come_from_the_right_jobs():
         for job in choose_jobs([], SMALLEST, LARGEST)
         for library in ("reducelab", "CUB", "PyTorch")
     ]
-    assert [each.ratio for each in targets(results)] == pytest.approx([1.02, 4, 0.95])
+    assert [each.ratio for each in targets(results)] == pytest.approx([1.02, 4, None, 0.95])
+    fused = next(each.job for each in results if each.job.workload.name == "fused")
+    results.append(Measurement(fused, "CUB", "ok", 0.25, form="one struct"))
+    assert [each.ratio for each in targets(results)] == pytest.approx([1.02, 4, 2, 0.95])
     without_argmax = [each for each in results if each.job.workload.name != "argmax"]
-    assert [each.met_on("NVIDIA H100") for each in targets(without_argmax)] == [True, None, True]
-    assert [each.met_on("Tesla T4") for each in targets(results)] == [None] * 3
+    met = [each.met_on("NVIDIA H100") for each in targets(without_argmax)]
+    assert met == [True, None, None, True]
+    assert [each.met_on("Tesla T4") for each in targets(results)] == [None] * 4

@@ -58,7 +58,7 @@ class Standin:
     def reducelab(self, *arguments, **options):
         return self.run([sys.executable, "-m", "reducelab", *arguments], **options)
 
-    def run(self, command, *, trouble="", env=(), cwd=None):
+    def run(self, command, *, trouble="", env=(), cwd=None, timeout=600):
         """`trouble` is one of no-device, mismatch, old-card and slow-host."""
         with tempfile.NamedTemporaryFile("r", dir=self.folder) as log:
             environment = os.environ | {
@@ -75,10 +75,17 @@ class Standin:
                 cwd=cwd or self.folder,
                 capture_output=True,
                 encoding="utf-8",
-                timeout=600,
+                timeout=timeout,
             )
             processes = [json.loads(line) for line in log]
         assert processes, f"the stand-in did not start or did not finish:\n{done.stderr}"
         calls = [call for process in processes for call in process["calls"]]
         left = sum((Counter(process["left"]) for process in processes), Counter())
         return Run(done.returncode, done.stdout, done.stderr, calls, dict(left))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        done = Standin(Path(folder)).run(sys.argv[1:], cwd=Path.cwd(), timeout=None)
+    print(done.stdout + done.stderr, end="")
+    sys.exit(done.returncode)

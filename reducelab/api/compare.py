@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from reducelab.errors import ReducelabError
-from reducelab.report.comparison import Column, Comparison
+from reducelab.report.counter_table import Column, CounterTable
 from reducelab.report.report import Report
 from reducelab.report.wording import kernel_labels
 from reducelab.sim.outcome import COUNTERS
@@ -11,7 +11,7 @@ from reducelab.sim.outcome import COUNTERS
 
 def compare(
     runs: Report | Mapping[object, Report], *counters: str, per_block: bool = False
-) -> Comparison:
+) -> CounterTable:
     """Counters and times side by side, with a column for each result.
 
     `runs` is what `run` returned, or a dict of such reports whose keys head the columns. With no
@@ -32,7 +32,7 @@ def compare(
     ]
     if not columns:
         raise ReducelabError("there are no results to compare")
-    return Comparison(columns, counters, per_block)
+    return CounterTable(columns, counters, per_block)
 
 
 def _heading(key: str, label: str, results: int) -> str:

@@ -7,11 +7,11 @@ from reducelab.api.ladder import Dimensions, Size, read_settings
 from reducelab.devices.card import Card
 from reducelab.devices.choose import choose_device
 from reducelab.errors import ReducelabError
+from reducelab.files import write_file
 from reducelab.harness.ladder import Progress
 from reducelab.optimize import stored_tunings
 from reducelab.optimize.reducer import forget_plans
 from reducelab.optimize.search import Candidate, Search
-from reducelab.report.files import write_file
 from reducelab.report.tune import Tuning
 
 

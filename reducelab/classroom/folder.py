@@ -21,7 +21,7 @@ from reducelab.classroom.matching import Answer, exercise_for, match
 from reducelab.classroom.pack import BUILT_IN, Exercise, Pack, load_pack
 from reducelab.classroom.roster import one_student
 from reducelab.errors import ReducelabError
-from reducelab.report.files import write_file
+from reducelab.files import write_file
 from reducelab.validation import Count
 
 FORMAT = 1

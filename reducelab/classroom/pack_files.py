@@ -13,7 +13,8 @@ from reducelab.errors import ReducelabError
 from reducelab.validation import Amount, Positive, Text, validate
 
 File = TypeVar("File", bound=Struct)
-Size = Positive | tuple[Positive, Positive]
+# Not a tuple of two: msgspec 0.23 crashes on one in a union with a bounded number.
+Size = Positive | tuple[Positive, ...]
 """A count of elements, or [rows, columns]."""
 
 

@@ -57,9 +57,9 @@ def init(
 @command.command("list")
 def list_exercises(as_json: options.Json = False) -> None:
     """List the exercises, and how each file fared when it was checked."""
-    from reducelab.classroom.feedback import verdict
     from reducelab.classroom.mark import Job
     from reducelab.classroom.pool import remembered
+    from reducelab.report.feedback import verdict
 
     answers = _here().answers()
     marks = [remembered(a.work) if isinstance(a.work, Job) else a.work for a in answers]
@@ -106,7 +106,7 @@ def check(
 
 
 def _show_checked(done: "list[Marked]") -> None:
-    from reducelab.classroom.feedback import exercise_lines, overview_lines
+    from reducelab.report.feedback import exercise_lines, overview_lines
 
     failed = [each for each in done if not each.mark.passed]
     if len(done) > 1:
@@ -198,9 +198,9 @@ def verify(
 ) -> None:
     """For instructors: test that each starter fails as intended, and each solution passes."""
     from reducelab.classroom import verify as verifying
-    from reducelab.classroom.feedback import exercise_lines
     from reducelab.classroom.pack import load_pack
     from reducelab.classroom.pool import Pool
+    from reducelab.report.feedback import exercise_lines
 
     sound = True
     with Pool() as pool:
@@ -223,9 +223,9 @@ def gradescope(
     only: Only = None,
 ) -> None:
     """For instructors: write the autograder to upload to Gradescope."""
-    from reducelab.classroom.gradescope import autograder
     from reducelab.classroom.pack import load_pack
-    from reducelab.report.files import write_file
+    from reducelab.files import write_file
+    from reducelab.report.gradescope import autograder
 
     whole = load_pack(pack)
     wanted = whole.only(only)

@@ -59,12 +59,12 @@ def command(
 
     Marks are remembered, so running it again judges only new and changed files.
     """
-    from reducelab.classroom.gradebook import FeedbackFolder, Gradebook
-    from reducelab.classroom.gradescope import write_results
     from reducelab.classroom.grading import Submission, grade
     from reducelab.classroom.pack import load_pack
     from reducelab.classroom.pool import Pool
     from reducelab.classroom.roster import find_students, one_student
+    from reducelab.report.gradebook import FeedbackFolder, Gradebook
+    from reducelab.report.gradescope import write_results
 
     whole = load_pack(pack)
     wanted = whole.only(only)
@@ -99,7 +99,7 @@ def _report(
     as_json: bool,
 ) -> None:
     """However it ends, those who were graded are reported. JSON is printed a student at a time."""
-    from reducelab.classroom.summary import Summary
+    from reducelab.report.class_summary import Summary
 
     summary = Summary()
     if as_json:

@@ -27,8 +27,8 @@ def command(
     reducelab run --card h100 --save h100.json
     reducelab plot t4.json h100.json -o cards.svg
     """
+    from reducelab.files import check_picture_path
     from reducelab.harness.records import load_record
-    from reducelab.report.files import check_picture_path
 
     check_picture_path(path)
     loaded = [load_record(record) for record in records]

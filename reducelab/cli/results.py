@@ -10,10 +10,10 @@ from reducelab.cli.exits import status_of
 from reducelab.cli.output import note, show, show_json
 from reducelab.cli.progress import Progress
 from reducelab.errors import ReducelabError
+from reducelab.files import check_picture_path, check_writable
 from reducelab.harness.records import Record, Result
-from reducelab.report.displayable import Sheet
-from reducelab.report.files import check_picture_path, check_writable
 from reducelab.report.report import Report
+from reducelab.report.timed_report import TimedReport
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ def deliver(
 def publish(
     results: list[T],
     start: Callable[[Progress], Iterable[T]],
-    make_sheet: Callable[[], Sheet],
+    make_report: Callable[[], TimedReport],
     *,
     as_json: bool,
     plot: Path | None,
@@ -49,17 +49,17 @@ def publish(
             for result in start(progress):
                 results.append(result)
     finally:
-        sheet = make_sheet()
+        report = make_report()
         try:
             if as_json:
-                show_json(sheet.to_dict())
+                show_json(report.to_dict())
             elif results:
-                show(sheet.lines())
+                show(report.lines())
         finally:
             if save and results:
-                sheet.save(save)
+                report.save(save)
     if plot:
-        sheet.save(plot)
+        report.save(plot)
     if written := [str(path) for path in (save, plot) if path]:
         note(f"Wrote {' and '.join(written)}")
 

@@ -10,7 +10,7 @@ from reducelab.cli import options
 from reducelab.cli.exits import status_of
 from reducelab.cli.output import note, show
 from reducelab.errors import ReducelabError
-from reducelab.report.files import PICTURE_SUFFIXES, check_writable
+from reducelab.files import PICTURE_SUFFIXES, check_writable
 from reducelab.report.findings import findings_lines
 
 View = Literal["tree", "warps", "banks", "sectors", "race"]

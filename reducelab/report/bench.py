@@ -9,9 +9,9 @@ from reducelab.bench.targets import Target, speedups, targets
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import strict
 from reducelab.harness.sizes import format_size
-from reducelab.report.displayable import Sheet
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Role, Span, paragraph
+from reducelab.report.timed_report import TimedReport
 from reducelab.report.wording import device_sentence, provenance, rounded
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _VERDICTS = {
 }
 
 
-class BenchSheet(Sheet):
+class BenchSheet(TimedReport):
     def __init__(self, benchmark: Benchmark) -> None:
         self._benchmark = benchmark
         self._run = new_record(benchmark.device)

@@ -5,15 +5,15 @@ from typing import Any
 
 from reducelab.harness.records import Record, Result
 from reducelab.harness.sizes import format_size
-from reducelab.report.steps import step_change
+from reducelab.report.counter_changes import step_change
 from reducelab.report.table import Table
 from reducelab.report.text import WIDTH, Span, clip
 from reducelab.report.wording import (
     DIVERGENCE_NOTE,
     duration,
-    job,
     kernel_labels,
     percent,
+    reduction_phrase,
     rounded,
     verdict,
 )
@@ -87,9 +87,9 @@ def footnotes(record: Record) -> list[str]:
     notes = [f"Stages: {', '.join(key)}."] if sweep and key else []
     notes += _verification([result for result in results if result.ok])
 
-    usual = job(results[0], sized=not sweep)
+    usual = reduction_phrase(results[0], sized=not sweep)
     for label, result in zip(labels, results, strict=True):
-        own = job(result, sized=not sweep)
+        own = reduction_phrase(result, sized=not sweep)
         if own != usual and result.passes:
             notes.append(f"{label}: {own}.")
         notes += [f"{label}: {note}" for note in result.notes]

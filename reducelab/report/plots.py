@@ -10,7 +10,7 @@ from reducelab.report.ladder import is_sweep
 from reducelab.report.ladder_plot import draw_ladders
 from reducelab.report.sweep_plot import draw_sweeps
 from reducelab.report.text import clip
-from reducelab.report.wording import job, kernel_labels, provenance
+from reducelab.report.wording import kernel_labels, provenance, reduction_phrase
 
 MOST_RECORDS = 6
 MOST_KERNELS = 100
@@ -20,19 +20,19 @@ _TITLE_WIDTH = 80
 def plot_records(records: Sequence[Record], names: Sequence[str] = ()) -> style.Picture:
     """Bars for ladders, or log-log lines if any record is a sweep.
 
-    `names`, such as the records' files, tell apart records of one job on one card.
+    `names`, such as the records' files, tell apart records of one reduction on one card.
     """
     _check(records)
     sweep = any(map(is_sweep, records))
-    jobs = [job(*record.results, sized=not sweep) for record in records]
+    reductions = [reduction_phrase(*record.results, sized=not sweep) for record in records]
     labels = [provenance(record) for record in records]
-    if len(set(jobs)) > 1:
-        labels = [f"{label}: {own}" for label, own in zip(labels, jobs, strict=True)]
+    if len(set(reductions)) > 1:
+        labels = [f"{label}: {own}" for label, own in zip(labels, reductions, strict=True)]
     if len(set(labels)) < len(labels):
         names = names or [str(number + 1) for number in range(len(records))]
         labels = [f"{label} ({clip(name, 30)})" for label, name in zip(labels, names, strict=True)]
 
-    title = "Parallel reduction" + (f": {jobs[0]}" if len(set(jobs)) == 1 else "")
+    title = "Parallel reduction" + (f": {reductions[0]}" if len(set(reductions)) == 1 else "")
     with style.look():
         figure = (draw_sweeps if sweep else draw_ladders)(records, labels)
         wrapped = textwrap.fill(title, _TITLE_WIDTH)

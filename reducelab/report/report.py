@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from reducelab.errors import ReducelabError
 from reducelab.harness.records import Record, Result
-from reducelab.report.displayable import Sheet
 from reducelab.report.findings import findings_lines
 from reducelab.report.ladder import footnotes, is_sweep, ladder_table, sweep_tables
 from reducelab.report.table import Table
 from reducelab.report.text import Line
-from reducelab.report.wording import device_sentence, job, kernel_labels
+from reducelab.report.timed_report import TimedReport
+from reducelab.report.wording import device_sentence, kernel_labels, reduction_phrase
 
 if TYPE_CHECKING:
     from reducelab.report.style import Picture
 
 
-class Report(Sheet):
+class Report(TimedReport):
     """A sequence of results. It prints as the command's table; a notebook adds the plot."""
 
     def __init__(self, record: Record, sources: Mapping[str, str] | None = None) -> None:
@@ -63,8 +63,9 @@ class Report(Sheet):
         if not self.results:
             return "No results"
         if is_sweep(self.record):
-            return f"GB/s against n, {self.record.timing}: {job(self.results[0], sized=False)}"
-        return f"Reduction: {job(self.results[0])}"
+            what = reduction_phrase(self.results[0], sized=False)
+            return f"GB/s against n, {self.record.timing}: {what}"
+        return f"Reduction: {reduction_phrase(self.results[0])}"
 
     def _tables(self) -> list[Table]:
         return sweep_tables(self.record) if is_sweep(self.record) else [ladder_table(self.record)]

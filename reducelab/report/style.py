@@ -17,7 +17,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from reducelab.report.files import check_picture_path, write_file
+from reducelab.files import check_picture_path, write_file
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE = "#0072b2"

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import strict
 from reducelab.optimize.search import Candidate, Search
-from reducelab.report.displayable import Sheet
 from reducelab.report.findings import findings_lines
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span
+from reducelab.report.timed_report import TimedReport
 from reducelab.report.wording import device_sentence, duration, provenance, rounded
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 10
 
 
-class Tuning(Sheet):
+class Tuning(TimedReport):
     """It prints as the command's table; a notebook adds the plot."""
 
     def __init__(self, search: Search) -> None:
@@ -45,7 +45,11 @@ class Tuning(Sheet):
 
     def to_dict(self) -> dict[str, Any]:
         search = self.search
-        job = {"op": search.op.name, "dtype": search.op.dtype.name, "n": math.prod(search.shape)}
+        reduction = {
+            "op": search.op.name,
+            "dtype": search.op.dtype.name,
+            "n": math.prod(search.shape),
+        }
         found = {
             "shape": search.shape,
             "axis": search.axes,
@@ -56,7 +60,7 @@ class Tuning(Sheet):
             "stored": self.stored and str(self.stored),
             "results": list(map(self._entry, search.candidates)),
         }
-        return {**self._run.to_dict(), **job, **strict(found)}
+        return {**self._run.to_dict(), **reduction, **strict(found)}
 
     def plot(self) -> "Picture":
         from reducelab.report.tune_plot import plot_search

@@ -69,7 +69,7 @@ def verdict(result: Result) -> Span:
     return Span("ERROR" if "compile-error" in kinds else "WRONG", "bad")
 
 
-def job(*results: Result, sized: bool = True) -> str:
+def reduction_phrase(*results: Result, sized: bool = True) -> str:
     """What was reduced, as in `sum of 4,194,304 f32, blocks of 128 or 256`."""
     first = results[0]
     op, values, block = (

@@ -142,7 +142,7 @@ def test_an_instructors_own_pack_is_verified_and_graded(cli, own_pack):
     [
         ("title", "titel", "did you mean title"),
         ("[rubric]\ntechnique", "[budget]\nbank_conflict", "did you mean bank_conflicts"),
-        ("0.5", "-1", "0 or more"),
+        ("0.5", "-1", "[rubric]: technique: expected a number >= 0"),
         ("block=32", "block=0", "block cannot be"),
         ("block=32", "", "must give block"),
         ("[4, 64]", "256", "[rows, columns]"),

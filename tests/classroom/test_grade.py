@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reducelab.classroom.gradebook import FeedbackFolder, as_text
 from reducelab.classroom.grading import Graded
 from reducelab.classroom.roster import Student
+from reducelab.report.gradebook import FeedbackFolder, as_text
 from tests.classroom.samples import PACK, solved, started, write, zipped
 from tests.classroom.synthetic import build_class, second_solution
 

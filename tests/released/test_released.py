@@ -54,7 +54,7 @@ def test_a_card_file():
 def test_a_stored_tuning(monkeypatch):
     monkeypatch.setattr(stored_tunings, "user_config_path", lambda *_, **__: HERE)
     op = find_op("sum", DTYPES["f32"])
-    choice = stored_tunings.look_up(load_card("t4"), op, lay_out((2**20,), None, 4))
+    choice = stored_tunings.look_up(load_card("t4"), op, lay_out(0, 4, (2**20,)))
     assert_keeps(asdict(choice), {"block": 512, "loads": 2, "grid": 80, "factor": 512})
 
 

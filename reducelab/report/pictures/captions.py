@@ -23,7 +23,7 @@ def title(execution: Execution) -> str:
     return f"Stage {file.stage.number}, {file.name}" if file.stage else clip(file.name, 60)
 
 
-def job(execution: Execution) -> str:
+def subtitle(execution: Execution) -> str:
     values = execution.values
     size = " × ".join(f"{each:,}" for each in values.shape or (1,))
     along = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
-from reducelab.report.files import check_picture_path, write_file
+from reducelab.files import check_picture_path, write_file
 from reducelab.report.pictures.scene import Scene
 from reducelab.report.pictures.svg import fluid_size, svg_file
 from reducelab.report.text import printable

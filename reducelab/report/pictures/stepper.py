@@ -31,7 +31,7 @@ def stepper_page(execution: Execution) -> str:
         style=style_sheet() + "\n" + asset("stepper.css"),
         script=asset("stepper.js"),
         title=_text(captions.title(execution)),
-        job=_text(captions.job(execution)),
+        subtitle=_text(captions.subtitle(execution)),
         notes="".join(
             f'<p class="note">{_text(note)}</p>' for note in captions.warnings(execution)
         ),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reducelab.errors import ReducelabError
-from reducelab.report.files import write_file
+from reducelab.files import write_file
 from reducelab.report.pictures import captions, memory, race, warps
 from reducelab.report.pictures.drawing import Drawing
 from reducelab.report.pictures.scene import MARGIN, Scene
@@ -77,7 +77,7 @@ class Trace(Execution):
         return stepper_frame(self)
 
     def __repr__(self) -> str:
-        return printable(f"<Trace: {captions.title(self)}; {captions.job(self)}>")
+        return printable(f"<Trace: {captions.title(self)}; {captions.subtitle(self)}>")
 
     def _request(self, space: str, view: str, number: int | None) -> Drawing:
         steps = self.steps if number is None else [self._step(number)]
@@ -114,7 +114,7 @@ class Trace(Execution):
     ) -> Drawing:
         scene, title = Scene(width), f"{captions.title(self)}: {view}"
         scene.write(title, "strong", 16)
-        scene.write(captions.job(self))
+        scene.write(captions.subtitle(self))
         scene.height += 4
         draw(scene)
         for note in captions.warnings(self) if warns else ():

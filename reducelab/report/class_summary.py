@@ -5,8 +5,8 @@ from statistics import median
 from typing import Any
 
 from reducelab.classroom.budget import MEASURES
-from reducelab.classroom.feedback import figure
 from reducelab.classroom.grading import Graded
+from reducelab.report.feedback import figure
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, clip, paragraph, sections
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from reducelab.errors import ReducelabError
-from reducelab.report.files import check_picture_path, write_file
+from reducelab.files import check_picture_path, write_file
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path, monkeypatch):

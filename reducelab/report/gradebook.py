@@ -4,9 +4,9 @@ import csv
 import re
 from pathlib import Path
 
-from reducelab.classroom.feedback import student_lines
 from reducelab.classroom.grading import Graded
-from reducelab.report.files import check_writable, write_file
+from reducelab.files import check_writable, write_file
+from reducelab.report.feedback import student_lines
 from reducelab.report.text import printable, to_plain
 
 LONGEST_FILE_NAME = 50  # characters of up to four bytes, where 255 bytes are allowed

@@ -18,7 +18,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CounterTable:
     columns: Sequence[Column]
     counters: Sequence[str]
     """Empty means each that is not zero throughout."""

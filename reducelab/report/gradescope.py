@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import reducelab
-from reducelab.classroom.feedback import exercise_lines, note_lines
 from reducelab.classroom.grading import Graded, Marked, Submission
 from reducelab.classroom.mark import Mark
 from reducelab.classroom.pack import Pack
 from reducelab.classroom.pool import SECONDS
+from reducelab.files import write_file
 from reducelab.harness.catalog import STAGES_DIR
-from reducelab.report.files import write_file
+from reducelab.report.feedback import exercise_lines, note_lines
 from reducelab.report.text import to_plain
 
 SECONDS_FOR_ALL = 500

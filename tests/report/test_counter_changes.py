@@ -1,6 +1,6 @@
 import pytest
 
-from reducelab.report.steps import Change, step_change
+from reducelab.report.counter_changes import Change, step_change
 from tests.report.samples import result
 
 TREE = {

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reducelab.report.files import write_file
+from reducelab.files import write_file
 from reducelab.report.table import Table
 from reducelab.report.text import Line, paragraph, paragraph_html, to_html, to_plain
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from reducelab.report.style import Picture
 
 
-class Sheet(ABC):
+class TimedReport(ABC):
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""

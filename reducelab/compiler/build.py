@@ -33,6 +33,12 @@ def build(
             output = compile_bundle(files, unit.kernel, architecture)
             if output.code or not _NEEDS_NEWER.search(output.log):
                 break
+        # Before 8.0 these copies are ordinary ones, and a missing wait could not be seen.
+        texts = [files.text, *files.headers.values()]
+        if architecture < 80 and any("memcpy_async" in text for text in texts):
+            newer = compile_bundle(files, unit.kernel, 80)
+            if newer.code and b"mbarrier" not in newer.code:  # which the simulator does not run
+                return newer
         return output
 
     try:

@@ -14,7 +14,7 @@ from reducelab.sim.lanes import Lanes, Value, assemble
 from reducelab.sim.observers.events import Access
 from reducelab.sim.operands import Step, Unsupported, elements, typed_reader, writer
 from reducelab.sim.ptx.dataflow import Dataflow
-from reducelab.sim.ptx.syntax import Instruction, Register, registers
+from reducelab.sim.ptx.syntax import Immediate, Instruction, Register, registers
 from reducelab.sim.region import UNWRITTEN, expand, shifted
 from reducelab.sim.split import Split, narrow
 from reducelab.sim.undefined import COMPUTED, Origin, at_lane, report_use, require_defined
@@ -31,6 +31,7 @@ def load_step(instruction: Instruction, dataflow: Dataflow) -> Step:
     condition = dataflow.speculated.get(instruction)
     kept = condition and typed_reader(condition, DTYPES["pred"])
     defined: list[Value] = [None] * count
+    acquire = _implied_fence(instruction, "acquire")
 
     def read(frame: Frame, target: Target) -> tuple[list[Value], list[Value]]:
         region, lanes, at = target
@@ -60,6 +61,7 @@ def load_step(instruction: Instruction, dataflow: Dataflow) -> Step:
             write(frame, value)
             if mark is not None or frame.tainted:
                 frame.mark(name, mark)
+        acquire(frame)
 
     return load
 
@@ -72,7 +74,7 @@ def store_step(instruction: Instruction, dataflow: Dataflow) -> Step:
     readers = [typed_reader(source, dtype) for source in sources]
     names = [source.name if isinstance(source, Register) else "_" for source in sources]
     copies_a_struct = len(sources) > 1 or instruction in dataflow.field_stores
-    release = _release(instruction)
+    release = _implied_fence(instruction, "release")
 
     def store(frame: Frame) -> None:
         release(frame)
@@ -102,9 +104,9 @@ def atomic_step(instruction: Instruction, dataflow: Dataflow) -> Step:
     operands = instruction.sources[1:]
     readers = [typed_reader(operand, dtype) for operand in operands]
     write = writer(instruction.operands[0], dtype)
-    answered = not dataflow.read_registers.isdisjoint(instruction.writes)
+    answered = dataflow.is_answered(instruction)
     overwrites = "exch" in instruction.modifiers and not answered
-    release = _release(instruction)
+    release, acquire = (_implied_fence(instruction, side) for side in ("release", "acquire"))
 
     def atomic(frame: Frame) -> None:
         batch = frame.batch
@@ -134,6 +136,7 @@ def atomic_step(instruction: Instruction, dataflow: Dataflow) -> Step:
         for name in instruction.writes:
             write(frame, _joined(frame.lanes, targets, seen, dtype))
             frame.mark(name, None)
+        acquire(frame)
 
     return atomic
 
@@ -148,6 +151,28 @@ def fence_step(instruction: Instruction, dataflow: Dataflow | None = None) -> St
     return fence
 
 
+def copy_group_step(instruction: Instruction, dataflow: Dataflow) -> Step:
+    """Commit asynchronous copies to a group, wait for groups, or do both."""
+    match instruction.opcode, instruction.operands:
+        case "cp.async.commit_group", _:
+            commits, groups_left = True, None
+        case "cp.async.wait_all", _:
+            commits, groups_left = True, 0
+        case "cp.async.wait_group", [Immediate(count)]:
+            commits, groups_left = False, int(count, 0)
+        case _:
+            raise Unsupported
+
+    def step(frame: Frame) -> None:
+        for observer in frame.batch.observers:
+            if commits:
+                observer.on_commit(frame.lanes)
+            if groups_left is not None:
+                observer.on_copy_wait(frame.lanes, groups_left)
+
+    return step
+
+
 def _announce(frame: Frame, access: Access, values: list[Value], wanted: Value = None) -> None:
     if access.region.watched:  # pay now for the search for races, which also bounds its history
         at, lanes = access.at, access.lanes
@@ -160,9 +185,9 @@ def _announce(frame: Frame, access: Access, values: list[Value], wanted: Value =
             observer.on_speculation(access, values, wanted)
 
 
-def _release(instruction: Instruction) -> Step:
-    releases = {"release", "acq_rel"} & set(instruction.modifiers)
-    return fence_step(instruction) if releases else lambda frame: None
+def _implied_fence(instruction: Instruction, side: str) -> Step:
+    implied = {side, "acq_rel"} & set(instruction.modifiers)
+    return fence_step(instruction) if implied else lambda frame: None
 
 
 def _element_type(instruction: Instruction) -> np.dtype:

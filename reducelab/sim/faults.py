@@ -1,5 +1,6 @@
 """The faults of one launch, put into words."""
 
+from collections.abc import Sequence
 from typing import Any, NoReturn, get_args
 
 from reducelab.findings import Finding, Kind
@@ -80,6 +81,43 @@ ADVICE: dict[str, tuple[Kind, str, str]] = {
         "Several threads store to one address at once, and any of them may win.",
         "Let one thread store, as in `if (threadIdx.x == 0)`, or combine them with an atomic.",
     ),
+    "race in one statement": (
+        "race",
+        "One thread may write its result before another has read the old value.",
+        "Split the statement: read into a variable, then the barrier, then write.",
+    ),
+    "copy not awaited": (
+        "race",
+        "An asynchronous copy may still be under way until its own thread waits for it. A barrier "
+        "does not wait for it.",
+        "Call __pipeline_commit() and __pipeline_wait_prior(0) first, and then __syncthreads() if "
+        "other threads use the data. With cooperative groups, call wait(group).",
+    ),
+    "read-only cache": (
+        "race",
+        "The read goes through the read-only cache, which does not see this launch's writes, "
+        "even after a barrier or a fence.",
+        "Read it with an ordinary load: not with __ldg, and not through a __restrict__ pointer, "
+        "for which the compiler uses that cache too.",
+    ),
+    "lock without a fence": (
+        "race",
+        "An atomic orders nothing but its own word, so a thread that holds the lock may not see "
+        "what the last holder wrote.",
+        "Call __threadfence() straight after taking the lock, and again just before releasing it.",
+    ),
+    "flag without a fence": (
+        "race",
+        "CUDA's memory model asks for a fence on the reader's side too. NVIDIA's own last-block "
+        "sample has none, so this is not counted as a fault.",
+        "Call __threadfence() after reading the flag or the counter, and before reading the data.",
+    ),
+    "narrow index": (
+        "out-of-bounds",
+        "The size can be larger than the index can count: an int overflows at 2^31, and an "
+        "unsigned at 2^32.",
+        "Make the index a size_t, and widen before multiplying: (size_t)blockIdx.x * blockDim.x.",
+    ),
     "hang": (
         "hang",
         "The kernel would never finish.",
@@ -104,6 +142,9 @@ ADVICE: dict[str, tuple[Kind, str, str]] = {
     ),
 }
 
+NOTES = ("flag without a fence", "narrow index")
+"""These are told to the user, but are not faults."""
+
 
 class Stop(Exception):
     """The launch cannot go on."""
@@ -112,15 +153,25 @@ class Stop(Exception):
 class Faults:
     def __init__(self) -> None:
         self._found: dict[tuple[Kind, Place, str | None], Finding] = {}
+        self._notes: dict[tuple[Kind, Place, str | None], Finding] = {}
 
-    def report(self, fault: str, places: list[Place], message: str, **details: Any) -> None:
-        """Only the first fault of a kind at a place is kept."""
-        kind, why, fix = ADVICE[fault]
+    def report(
+        self,
+        fault: str,
+        places: list[Place],
+        message: str,
+        also: Sequence[str] = (),
+        **details: Any,
+    ) -> None:
+        """Only the first fault of a kind at a place is kept. The fixes for `also` are added."""
+        kind, why, _ = ADVICE[fault]
+        fix = " ".join(ADVICE[each][2] for each in dict.fromkeys([fault, *also]))
         lines = tuple(dict.fromkeys(place.line for place in places if place.line))
         if not places[0].line and str(places[0]) not in message:
             message += f" ({places[0]})"
         finding = Finding(kind, lines, message, why, fix, details=details)
-        self._found.setdefault((kind, places[0], details.get("space")), finding)
+        kept = self._notes if fault in NOTES else self._found
+        kept.setdefault((kind, places[0], details.get("space")), finding)
 
     def stop(self, fault: str, places: list[Place], message: str, **details: Any) -> NoReturn:
         self.report(fault, places, message, **details)
@@ -129,6 +180,9 @@ class Faults:
     @property
     def hung(self) -> bool:
         return any(kind == "hang" for kind, _, _ in self._found)
+
+    def notes(self) -> list[Finding]:
+        return list(self._notes.values())
 
     def findings(self) -> list[Finding]:
         found = self._found.values()

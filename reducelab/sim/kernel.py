@@ -17,6 +17,7 @@ from reducelab.sim.observers.events import Observer
 from reducelab.sim.observers.races.checker import RaceObserver
 from reducelab.sim.observers.races.reports import report_races
 from reducelab.sim.outcome import Outcome
+from reducelab.sim.ptx.narrow_index import narrow_indices
 from reducelab.sim.ptx.program import load_program
 from reducelab.sim.region import slot_of
 from reducelab.sim.scheduler import Scheduler
@@ -105,9 +106,13 @@ class Kernel:
                 finished = False
             report_races(races.races(), launch.faults, lambda at: int(numbers(at, at + 1)[0]))
             launch.work += races.work
+        for place in narrow_indices(program):
+            message = f"a 32-bit index is compared with a 64-bit size at {place}"
+            launch.faults.report("narrow index", [place], message)
         totals, lines = counters.results() if count else ({}, {})
         return Outcome(
             findings=launch.faults.findings(),
+            notes=launch.faults.notes(),
             counters=totals,
             lines=lines,
             printed="".join(launch.printed),

@@ -45,6 +45,8 @@ Counters = dict[str, int]
 class Outcome:
     findings: list[Finding] = field(default_factory=list)
     """Causes first, and each fault once."""
+    notes: list[Finding] = field(default_factory=list)
+    """Risks that are worth knowing of, but are not faults."""
     counters: Counters = field(default_factory=dict)
     lines: dict[int, Counters] = field(default_factory=dict)
     """The same counters for each line of the kernel's own file."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from reducelab.sim.accesses import atomic_step, fence_step, load_step, store_step
+from reducelab.sim.accesses import atomic_step, copy_group_step, fence_step, load_step, store_step
 from reducelab.sim.arithmetic import arithmetic_step
 from reducelab.sim.frame import Frame
 from reducelab.sim.operands import Step, Unsupported
@@ -30,6 +30,7 @@ _BUILDERS: dict[str, tuple[Callable[[Instruction, Dataflow], Step], int]] = {
     "st": (store_step, 12),
     "atom": (atomic_step, 80),
     "red": (atomic_step, 80),
+    "cp": (copy_group_step, 12),
     "membar": (fence_step, 1),
     "fence": (fence_step, 1),
     "activemask": (_active_mask, 1),

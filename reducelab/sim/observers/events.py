@@ -54,5 +54,11 @@ class Observer:
     def on_fence(self, lanes: Lanes, device_wide: bool) -> None:
         """These lanes' earlier writes will be seen before their later ones."""
 
+    def on_commit(self, lanes: Lanes) -> None:
+        """Each lane's asynchronous copies since its last commit become a group."""
+
+    def on_copy_wait(self, lanes: Lanes, groups_left: int) -> None:
+        """Each lane has waited for all its groups of copies but the latest few."""
+
     def on_batch_end(self) -> None:
         """The batch has finished, or a finding has stopped it."""

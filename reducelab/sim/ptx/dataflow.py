@@ -28,9 +28,17 @@ class Role(IntEnum):
     POLL = 4
     """A read that expects other threads' writes: a spin on a flag, or a guess for a CAS."""
     LOCK = 5
-    """An atomic exchange or compare-and-swap."""
+    """An atomic exchange or compare-and-swap whose result is used."""
     BLOCK_ATOMIC = 6
     """One that is atomic only among the threads of its block."""
+
+
+class Scope(IntEnum):
+    """The smallest group that holds two threads."""
+
+    WARP = 0
+    BLOCK = 1
+    GRID = 2
 
 
 class Loop(NamedTuple):
@@ -45,15 +53,16 @@ class Dataflow:
     def __init__(self, blocks: list[BasicBlock]) -> None:
         self.speculated = speculated_loads(blocks)
         self._instructions = [i for block in blocks for i in block.instructions]
-        self._writers = _writers(self._instructions)
+        self._writers = writers_of(self._instructions)
         self._polls: set[tuple[Place, str]] = set()
+        self._awaited: set[tuple[Place, str]] = set()
         self.read_registers = {name for i in self._instructions for name in i.reads}
         self.loops = {block: self._describe(block) for block in blocks if block.loop}
         for atomic in self._instructions:
             if atomic.name in ATOMICS:
                 self._polls.update((i.place, i.opcode) for i in self._guesses(atomic))
         self.listens = any(
-            self.role(i) != Role.READ and not self.read_registers.isdisjoint(i.writes)
+            self.role(i) != Role.READ and self.is_answered(i)
             for i in self._instructions
             if i.name in (*LOADS, *ATOMICS)
         )
@@ -62,11 +71,19 @@ class Dataflow:
         self.written_symbols = self._written_symbols()
         """Variables and parameters that may lead to memory that the kernel writes."""
 
+    def is_answered(self, access: Instruction) -> bool:
+        """Whether the kernel uses the value that it gives."""
+        return not self.read_registers.isdisjoint(access.writes)
+
+    def is_awaited(self, access: Instruction) -> bool:
+        """Whether a loop repeats it until it gives the right value. A peeled first turn counts."""
+        return (access.place, access.opcode) in self._awaited
+
     def role(self, access: Instruction) -> Role:
         if access.name in ATOMICS:
             if "cta" in access.modifiers and "shared" not in access.opcode:
                 return Role.BLOCK_ATOMIC
-            return Role.LOCK if {"cas", "exch"} & set(access.modifiers) else Role.ATOMIC
+            return Role.LOCK if access.swaps and self.is_answered(access) else Role.ATOMIC
         ordered = access.place.trusted or not _ORDERED.isdisjoint(access.modifiers)
         if access.name in LOADS:
             polls = (access.place, access.opcode) in self._polls  # a peeled first turn too
@@ -78,8 +95,8 @@ class Dataflow:
     def _guesses(self, atomic: Instruction) -> list[Instruction]:
         """Loads whose value may be stale, since this atomic has the last word."""
         if "cas" in atomic.modifiers:
-            feeding = _feeding(self._writers, registers(atomic.operands[2]), _is_arithmetic)
-            return [i for i in feeding if i.name in LOADS]
+            sources = feeding(self._writers, registers(atomic.operands[2]), _is_arithmetic)
+            return [i for i in sources if i.name in LOADS]
         if {"min", "max"}.isdisjoint(atomic.modifiers):
             return []
         used = {name for i in self._instructions if i.name != "setp" for name in i.reads}
@@ -102,22 +119,23 @@ class Dataflow:
 
     def _describe(self, turn: BasicBlock) -> Loop:
         inside = [i for block in turn.loop for i in block.instructions]
-        writers = _writers(inside)
+        writers = writers_of(inside)
         branches = [i for i in inside if i.guard]
         guards = [name for branch in branches for name in branch.reads]
-        deciders = _feeding(writers, guards, _is_in_registers)
+        deciders = feeding(writers, guards, _is_in_registers)
         reads = [i for i in deciders if i.name in (*LOADS, *ATOMICS)]
         members = {*turn.loop, turn}
         exits = [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
         # In a loop that counts, a read that decides some other branch is data, not a flag.
-        ending = _feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
+        ending = feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
         for read in ending if any(i.name in _COUNTING for i in ending) else reads:
             if "volatile" in read.modifiers:
                 address = {*read.reads}.union(
-                    *(i.reads for i in _feeding(writers, read.reads, lambda _: True))
+                    *(i.reads for i in feeding(writers, read.reads, lambda _: True))
                 )
                 if not address & turn.live & writers.keys():  # the same in every turn
                     self._polls.add((read.place, read.opcode))
+        self._awaited.update((i.place, i.opcode) for i in reads if not i.place.trusted)
         rereads = any(i.name in FENCES or i.is_block_barrier for i in inside)
         waits = any(rereads or self.role(i) != Role.READ or "volatile" in i.opcode for i in reads)
         control: tuple[str, ...] | None = None
@@ -133,7 +151,7 @@ class Dataflow:
     def _written_symbols(self) -> set[str]:
         stores = [i for i in self._instructions if i.name in ("st", *ATOMICS)]
         # A pointer that is itself stored may be written through later.
-        reaching = _feeding(
+        reaching = feeding(
             self._writers,
             (name for i in stores for name in i.reads),
             lambda i: i.name in _POINTER_ARITHMETIC,
@@ -170,7 +188,7 @@ def _is_in_registers(instruction: Instruction) -> bool:
     return instruction.name not in (*LOADS, *ATOMICS)
 
 
-def _writers(instructions: Iterable[Instruction]) -> dict[str, list[Instruction]]:
+def writers_of(instructions: Iterable[Instruction]) -> dict[str, list[Instruction]]:
     writers = defaultdict(list)
     for instruction in instructions:
         for name in instruction.writes:
@@ -178,7 +196,7 @@ def _writers(instructions: Iterable[Instruction]) -> dict[str, list[Instruction]
     return dict(writers)
 
 
-def _feeding(
+def feeding(
     writers: dict[str, list[Instruction]],
     names: Iterable[str],
     look_through: Callable[[Instruction], bool],

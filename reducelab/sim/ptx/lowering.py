@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from reducelab.sim.ptx.syntax import (
     CLOSING_BRACE,
+    DEFERRED,
     Address,
     Function,
     Group,
@@ -24,7 +25,6 @@ MAX_CALL_DEPTH = 40
 MAX_RECURSIVE_INSTRUCTIONS = 20_000
 
 _BUILT_IN = {"vprintf": "printf", "__assertfail": "assert"}
-_NO_EFFECT = ("branchtargets", "cp.async.commit_group", "cp.async.wait_")
 
 
 class Lowering:
@@ -98,12 +98,12 @@ class Lowering:
             elif item.name == CLOSING_BRACE:
                 self._emit(item.opcode, (), place)
             elif item.opcode.startswith(("cp.async.ca.", "cp.async.cg.")):
-                self._copy(operands, place)
+                self._copy(operands[: len(operands) - ("cache_hint" in item.opcode)], place)
             elif item.name == "createpolicy":
                 self._emit("mov.b64", (operands[0], Immediate("0")), place)
             elif item.name == "brx" and isinstance(table := operands[1], Symbol):
                 self._switch(operands[0], tuple(map(rename, tables[table.name])), place)
-            elif not item.opcode.startswith(_NO_EFFECT):
+            elif item.name != "branchtargets":
                 self.body.append(
                     Instruction(item.opcode, operands, place) if suffix or guard else item
                 )
@@ -119,14 +119,37 @@ class Lowering:
         self._emit("bra", (targets[-1],), place)
 
     def _copy(self, operands: tuple[Operand, ...], place: Place) -> None:
-        """An asynchronous copy is done at once, so a missing wait for it is not seen."""
+        """An asynchronous copy is a load and a marked store. Bytes that it skips become zero."""
         target, source, size, *rest = operands
-        if not isinstance(size, Immediate) or rest not in ([], [size]):
+        if not isinstance(size, Immediate) or not isinstance(source, Address):
             return self._emit("call", (Immediate("this form of `cp.async`"),), place)
         words = [Register(f"%word{next(self._numbers)}", 32) for _ in range(int(size.text, 0) // 4)]
         kind = f"v{len(words)}.b32" if len(words) > 1 else "b32"
+        whole, store = (Symbol(f"$copy{next(self._numbers)}") for _ in range(2))
+        if rest not in ([], [size]):
+            for word in words:
+                self._emit("mov.b32", (word, Immediate("0")), place)
+            if isinstance(wanted := rest[0], Register) and wanted.bits == 1:  # skip all, or none
+                self._emit("bra", (store,), place, wanted)
+            else:
+                self._branch_if_equal(wanted, size, whole, place)
+                byte = Register(f"%byte{next(self._numbers)}", 32)
+                for k in range(4 * len(words)):
+                    self._branch_if_equal(wanted, Immediate(str(k)), store, place)
+                    address = Address(source.base, source.offset + k)
+                    self._emit("ld.global.u8", (byte, address), place)
+                    word, field = words[k // 4], (Immediate(str(k % 4 * 8)), Immediate("8"))
+                    self._emit("bfi.b32", (word, byte, word, *field), place)
+            self.body.append(whole.name)
         self._emit(f"ld.global.{kind}", (Group(tuple(words)), source), place)
-        self._emit(f"st.shared.{kind}", (target, Group(tuple(words))), place)
+        if rest not in ([], [size]):
+            self.body.append(store.name)
+        self._emit(f"st.shared.{DEFERRED}.{kind}", (target, Group(tuple(words))), place)
+
+    def _branch_if_equal(self, one: Operand, other: Operand, label: Symbol, place: Place) -> None:
+        equal = Register(f"%equal{next(self._numbers)}", 1)
+        self._emit("setp.eq.u32", (equal, one, other), place)
+        self._emit("bra", (label,), place, equal)
 
     def _call_through(
         self, pointer: Operand, operands: tuple[Operand, ...], place: Place, stack: tuple[str, ...]

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 CARRY = "%carry"
 SINK = "_"
+DEFERRED = "deferred"
+"""Marks the store of an asynchronous copy, which a card may put off until its thread waits."""
 CLOSING_BRACE = "closing_brace"
 """The end of a kernel's source, which threads that return do not pass. The compiler marks it."""
 
@@ -100,6 +102,11 @@ class Instruction:
     @property
     def address(self) -> Address | None:
         return next((o for o in self.operands if isinstance(o, Address)), None)
+
+    @property
+    def swaps(self) -> bool:
+        """Whether it is an atomic exchange or compare-and-swap, of which locks are made."""
+        return "cas" in self.modifiers or "exch" in self.modifiers
 
     def __repr__(self) -> str:
         return f"<{self.opcode} at {self.place}>"

@@ -12,6 +12,7 @@ from reducelab.sim.lanes import Array, rectangle, select
 from reducelab.sim.observers.events import Access
 from reducelab.sim.observers.races.conflicts import find_races
 from reducelab.sim.observers.races.history import Meeting, Visit
+from reducelab.sim.ptx.dataflow import Scope
 from reducelab.sim.region import Offsets, expand
 from reducelab.sim.split import Split
 
@@ -33,7 +34,9 @@ def alike_columns(meetings: Sequence[Meeting], blocks: int) -> Iterator[Array]:
         yield np.flatnonzero(labels == label)
 
 
-def all_are_safe(visits: Sequence[Visit], meetings: Sequence[Meeting], column: int) -> bool:
+def all_are_safe(
+    visits: Sequence[Visit], meetings: Sequence[Meeting], column: int, least: Scope
+) -> bool:
     """False means only that each block must be looked at. `column` is any one of them."""
     imagined = []
     for visit in visits:
@@ -43,6 +46,7 @@ def all_are_safe(visits: Sequence[Visit], meetings: Sequence[Meeting], column: i
     sure = [meeting for meeting in meetings if _same_in_every_block(meeting)]
     times = [meeting.time for meeting in sure]
     pattern = (
+        least,
         tuple(
             (
                 (access.role, access.size, access.lanes.rows, bisect.bisect(times, time)),
@@ -59,7 +63,7 @@ def all_are_safe(visits: Sequence[Visit], meetings: Sequence[Meeting], column: i
         v._replace(access=v.access._replace(lanes=rectangle(v.access.lanes.rows, one), at=at))
         for v, at in imagined
     ]
-    if find_races(in_one_block, sure, lambda: None):
+    if find_races(in_one_block, sure, lambda: None, least):
         return False
     if len(_safe_patterns) >= _MAX_PATTERNS:
         _safe_patterns.clear()

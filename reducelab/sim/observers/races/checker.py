@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from reducelab.sim.faults import NOTES
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.observers.races.alike_blocks import (
@@ -15,15 +16,19 @@ from reducelab.sim.observers.races.alike_blocks import (
     extent,
     in_own_stretches,
 )
-from reducelab.sim.observers.races.conflicts import Race, can_conflict, find_races
-from reducelab.sim.observers.races.history import Fence, Meeting, Visit
-from reducelab.sim.observers.races.ordering import Handoffs
-from reducelab.sim.ptx.dataflow import Dataflow, Role
-from reducelab.sim.ptx.syntax import Instruction
-from reducelab.sim.region import Region, expand
-from reducelab.sim.split import Split, narrow
+from reducelab.sim.observers.races.async_copies import AsyncCopies
+from reducelab.sim.observers.races.conflicts import can_conflict, find_races
+from reducelab.sim.observers.races.handoffs import Handoffs
+from reducelab.sim.observers.races.history import Fence, Meeting, Race, Signal, Visit, part_of
+from reducelab.sim.observers.races.locks import Locks
+from reducelab.sim.observers.races.read_only_cache import stale_reads
+from reducelab.sim.ptx.dataflow import Dataflow, Role, Scope
+from reducelab.sim.ptx.syntax import DEFERRED, Instruction
+from reducelab.sim.region import Region
 
 _MAX_BLOCKS_AT_ONCE = 512
+_SAMPLE_BLOCKS = 4
+_LANES_WORTH_A_SAMPLE = 1 << 16
 _VISITS_OF_AN_ENDLESS_LAUNCH = 256
 
 
@@ -32,14 +37,17 @@ class RaceObserver(Observer):
         self._dataflow = dataflow
         self._clock = itertools.count(1)
         self._visits: dict[Region, list[Visit]] = defaultdict(list)
-        # For each global array and batch: its visits, and whether they are safe among themselves.
+        # For each global array and batch: its visits, and whether they were searched already.
         self._global: dict[Region, list[tuple[list[Visit], bool]]] = defaultdict(list)
         self._meetings: list[Meeting] = []
         self._fences: list[Fence] = []
-        self._signals: list[tuple[Visit, bool]] = []
-        self._handoffs: Handoffs | None = None
+        self._signals: list[Signal] = []
+        self._locks: Locks | None = None
+        self._copies = AsyncCopies(0, 0)
         self._first_block = self._blocks = self._first_meeting = 0
-        self._racy_variables: set[int] = set()
+        # By a variable's address: the narrowest race that would still be news.
+        self._least: dict[int, Scope] = defaultdict(lambda: Scope.WARP)
+        self._not_awaited: dict[Instruction, Race] = {}
         self._races: list[Race] = []
         self.work = 0
         """That of following fences and flags, which cannot be foreseen as the launch runs."""
@@ -47,18 +55,34 @@ class RaceObserver(Observer):
     def on_batch(self, lanes: Lanes, blocks: Array) -> None:
         self._first_block += self._blocks
         self._blocks, self._first_meeting = len(blocks), len(self._meetings)
+        self._copies = AsyncCopies(self._first_block, self._blocks)
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         if not access.region.watched:
             return
+        if race := self._copies.race_with(access):
+            self._not_awaited.setdefault(access.instruction, race)
+        if DEFERRED in access.instruction.modifiers:
+            self._copies.start(access)
+        visit, dataflow = self._record(access), self._dataflow
+        if access.role not in (Role.READ, Role.WRITE) and dataflow.listens:
+            answered = dataflow.is_answered(access.instruction)
+            self._signals.append(Signal(visit, answered, dataflow.is_awaited(access.instruction)))
+
+    def _record(self, access: Access) -> Visit:
         visit = Visit(next(self._clock), self._first_block, access)
         self._visits[access.region].append(visit)
-        if access.role not in (Role.READ, Role.WRITE) and self._dataflow.listens:
-            answered = not self._dataflow.read_registers.isdisjoint(access.instruction.writes)
-            self._signals.append((visit, answered))
+        return visit
+
+    def on_commit(self, lanes: Lanes) -> None:
+        self._copies.commit(lanes)
+
+    def on_copy_wait(self, lanes: Lanes, groups_left: int) -> None:
+        for copy in self._copies.wait(lanes, groups_left):
+            self._record(copy)  # it may have written as late as this
 
     def on_speculation(self, access: Access, values: list[Value], wanted: Value) -> None:
-        if access.region.watched and (part := _where(access, wanted)):
+        if access.region.watched and (part := part_of(access, wanted)):
             self.on_access(part, values)
 
     def on_barrier(self, instruction: Instruction, lanes: Lanes, members: Value | None) -> None:
@@ -79,64 +103,101 @@ class RaceObserver(Observer):
             del visits[_VISITS_OF_AN_ENDLESS_LAUNCH:]
 
     def on_batch_end(self) -> None:
-        self.work += self._handoffs.work if self._handoffs else 0
-        self._handoffs = None
+        self._drop_locks()
         meetings = self._meetings[self._first_meeting :]
         for region, visits in self._visits.items():
-            if region.space != "shared":
-                moved = in_own_stretches(visits) if self._blocks > 1 else None
-                safe = bool(moved and not any(self._doubtful(moved, meetings)))
-                self._global[region].append((visits, safe))
-            elif region.base not in self._racy_variables:
-                races = self._shared_races(visits, meetings)
-                self._races += races
-                if races:
-                    self._racy_variables.add(region.base)
+            if region.space == "shared":
+                self._search_blocks(visits, visits, meetings)
+                continue
+            if moved := in_own_stretches(visits) if self._blocks > 1 else None:
+                self._search_blocks(visits, moved, meetings)
+            self._global[region].append((visits, bool(moved)))
         self._visits.clear()
 
     def races(self) -> list[Race]:
         """Call at the end of the launch."""
         for batches in self._global.values():
+            self._races += stale_reads([visit for visits, _ in batches for visit in visits])
             for visits in _overlapping(batches):
-                self._races += find_races(visits, self._meetings, self._get_handoffs)
-        self.work += self._handoffs.work if self._handoffs else 0
-        return self._races
+                if sampled := self._sample_races(visits):
+                    self._races += sampled
+                    break
+                self._races += find_races(visits, self._meetings, self._get_locks)
+        self._drop_locks()
+        return [*self._not_awaited.values(), *self._races]
 
-    def _get_handoffs(self) -> Handoffs | None:
-        if self._handoffs is None and any(answered for _, answered in self._signals):
-            self._handoffs = Handoffs(self._meetings, self._fences, self._signals)
-        return self._handoffs
+    def _sample_races(self, visits: Sequence[Visit]) -> list[Race]:
+        """Those of the first few blocks, if they race with each other: no race can be wider."""
+        large = sum(visit.access.lanes.count for visit in visits) > _LANES_WORTH_A_SAMPLE
+        if not large or self._dataflow.listens:
+            return []
+        first_batch = [visit for visit in visits if visit.first_block == visits[0].first_block]
+        sample = _in_columns(first_batch, np.arange(_SAMPLE_BLOCKS))
+        races = find_races(sample, self._meetings, lambda: None)
+        return races if any(race.scope == Scope.GRID for race in races) else []
+
+    def _get_locks(self) -> Locks | None:
+        if self._locks is None and any(signal.answered for signal in self._signals):
+            self._locks = Locks(Handoffs(self._meetings, self._fences, self._signals))
+        return self._locks
+
+    def _drop_locks(self) -> None:
+        self.work += self._locks.handoffs.work if self._locks else 0
+        self._locks = None
 
     def _doubtful(
-        self, visits: Sequence[Visit], meetings: Sequence[Meeting]
-    ) -> Iterator[tuple[Array, Sequence[Visit], Sequence[Meeting]]]:
-        """The groups of blocks that cannot be cleared all at once of races inside a block."""
+        self, visits: Sequence[Visit], meetings: Sequence[Meeting], least: Scope
+    ) -> Iterator[tuple[Array, set[int], Sequence[Meeting]]]:
+        """The groups of blocks that cannot be cleared all at once of races inside a block.
+
+        Each comes with the times of the visits that matter, and its barriers.
+        """
         for columns in alike_columns(meetings, self._blocks):
             made, met = visits, meetings
             if len(columns) < self._blocks:
                 met = [meeting for meeting in meetings if columns[0] in meeting.lanes.columns.index]
                 made = _in_columns(visits, columns)
             made = _contested(made, met)
-            if made and not all_are_safe(made, met, int(columns[0])):
+            if made and not all_are_safe(made, met, int(columns[0]), least):
                 # Often only the last block differs, as it has the input's ragged end.
                 others = _in_columns(made, columns[:-1])
-                cleared = not others or all_are_safe(others, met, int(columns[0]))
-                yield columns[-1:] if cleared else columns, made, met
+                cleared = not others or all_are_safe(others, met, int(columns[0]), least)
+                yield columns[-1:] if cleared else columns, {visit.time for visit in made}, met
 
-    def _shared_races(self, visits: Sequence[Visit], meetings: Sequence[Meeting]) -> list[Race]:
-        """Those of the first few blocks that have any."""
-        for columns, made, met in self._doubtful(visits, meetings):
-            done = 0
+    def _search_blocks(
+        self, visits: Sequence[Visit], alike: Sequence[Visit], meetings: Sequence[Meeting]
+    ) -> None:
+        """Find the races of the first few blocks that have any, and then look only for wider ones.
+
+        `alike` has the same visits, with each block's addresses counted from its own start.
+        """
+        variable = visits[0].access.region.base
+        while (least := self._least[variable]) < Scope.GRID:
+            for races in self._races_by_block(visits, alike, meetings, least):
+                self._races += races
+                if scopes := [race.scope for race in races if race.cause not in NOTES]:
+                    self._least[variable] = Scope(max(scopes) + 1)
+                    break
+            else:
+                return
+
+    def _races_by_block(
+        self,
+        visits: Sequence[Visit],
+        alike: Sequence[Visit],
+        meetings: Sequence[Meeting],
+        least: Scope,
+    ) -> Iterator[list[Race]]:
+        for columns, times, met in self._doubtful(alike, meetings, least):
+            made, done = [visit for visit in visits if visit.time in times], 0
             while done < len(columns):
                 some = columns[done : done + min(8 * done + 1, _MAX_BLOCKS_AT_ONCE)]
-                if races := find_races(_in_columns(made, some), met, self._get_handoffs):
-                    return races
+                yield find_races(_in_columns(made, some), met, self._get_locks, least)
                 done += len(some)
-        return []
 
 
 def _overlapping(batches: Sequence[tuple[list[Visit], bool]]) -> Iterator[list[Visit]]:
-    """The visits of each run of batches that share addresses, but for a lone one found safe."""
+    """The visits of each run of batches that share addresses, but for a lone searched one."""
     if not can_conflict([visit for visits, _ in batches for visit in visits]):
         return
     runs: list[list[int]] = []
@@ -164,14 +225,6 @@ def _in_columns(visits: Sequence[Visit], columns: Array) -> list[Visit]:
     kept = []
     for visit in visits:
         chosen = np.isin(visit.access.lanes.columns.index, columns)
-        if part := _where(visit.access, chosen[None, :]):
+        if part := part_of(visit.access, chosen[None, :]):
             kept.append(visit._replace(access=part))
     return kept
-
-
-def _where(access: Access, condition: Value) -> Access | None:
-    if not (lanes := access.lanes.where(condition)):
-        return None
-    at = narrow(access.at, access.lanes, lanes)
-    at = at if isinstance(at, Split) else expand(np.atleast_2d(at).view(np.int64))
-    return access._replace(lanes=lanes, at=at)

@@ -1,15 +1,15 @@
 """Find pairs of accesses to one address that conflict and that nothing orders."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from reducelab.sim.lanes import Array
 from reducelab.sim.observers.events import Access
-from reducelab.sim.observers.races.history import THREAD_BITS, Meeting, Moments, Visit, unroll
-from reducelab.sim.observers.races.ordering import Handoffs, ordered_in_block
-from reducelab.sim.ptx.dataflow import Role
+from reducelab.sim.observers.races.history import Meeting, Moments, Race, Visit, scope_of, unroll
+from reducelab.sim.observers.races.locks import Locks
+from reducelab.sim.observers.races.ordering import ordered_in_block
+from reducelab.sim.ptx.dataflow import Role, Scope
 
 _ATOMIC = [Role.ATOMIC, Role.LOCK, Role.BLOCK_ATOMIC]
 CONFLICTS = np.zeros((len(Role), len(Role)), bool)
@@ -22,25 +22,21 @@ CONFLICTS |= CONFLICTS.T
 _FIRST_CHUNK, _LARGEST_CHUNK = 16, 1024
 
 
-class Race(NamedTuple):
-    first: Access
-    second: Access
-    threads: tuple[int, int]
-    """Their identities."""
-    offset: int
-    simultaneous: bool
-    """One instruction did both."""
-
-
 def can_conflict(visits: Sequence[Visit]) -> bool:
     roles = list({visit.access.role for visit in visits})
     return any(CONFLICTS[a, b] for a in roles for b in roles)
 
 
 def find_races(
-    visits: Sequence[Visit], meetings: Sequence[Meeting], handoffs: Callable[[], Handoffs | None]
+    visits: Sequence[Visit],
+    meetings: Sequence[Meeting],
+    get_locks: Callable[[], Locks | None],
+    least: Scope = Scope.WARP,
 ) -> list[Race]:
-    """One race for each pair of instructions that has any. The visits are to one region."""
+    """The widest race of each pair of instructions, if its scope is at least `least`.
+
+    The visits are to one region. A flag that is read with no fence comes back too, for a note.
+    """
     if not can_conflict(visits):
         return []
     cell, who, visit = unroll(visits, min(v.access.size for v in visits))
@@ -50,46 +46,74 @@ def find_races(
     cell, who, visit = cell[order], who[order], visit[order]
     role = np.array([v.access.role for v in visits], np.int8)[visit]
     first, second = _candidates(cell, who, role)
+    scope = scope_of(who[first], who[second])
+    exposed = scope >= least
     if any(v.access.role == Role.BLOCK_ATOMIC for v in visits):
         atomic = np.isin(role, _ATOMIC)
-        neighbours = who[first] >> THREAD_BITS == who[second] >> THREAD_BITS
-        exposed = ~(neighbours & atomic[first] & atomic[second])
-        first, second = first[exposed], second[exposed]
+        exposed &= ~((scope < Scope.GRID) & atomic[first] & atomic[second])
     times = np.array([v.time for v in visits])
 
     def moments(entries: Array) -> Moments:
         return Moments(who[entries], times[visit[entries]])
 
-    unordered = ~ordered_in_block(meetings, moments(first), moments(second))
-    first, second = first[unordered], second[unordered]
-    if len(first) and (signals := handoffs()):
-        unordered = ~signals.directly_ordered(moments(first), moments(second))
-        first, second = first[unordered], second[unordered]
-    earliest = np.lexsort((cell[first] % (1 << 32), visit[second]))
-    first, second = first[earliest], second[earliest]
+    first, second, scope = first[exposed], second[exposed], scope[exposed]
+    kept = np.flatnonzero(~ordered_in_block(meetings, moments(first), moments(second)))
+    if not len(kept):
+        return []
+    # The widest come first, since the fix for a narrower race would leave them.
+    kept = kept[np.lexsort((cell[first[kept]] % (1 << 32), visit[second[kept]], -scope[kept]))]
+    first, second = first[kept], second[kept]
     numbers = {v.access.instruction: number for number, v in enumerate(visits)}
     site = np.array([numbers[v.access.instruction] for v in visits])
     sites = site[visit[first]] * len(visits) + site[visit[second]]
 
-    races, chunk = [], _FIRST_CHUNK
-    while len(first):  # in chunks, since one race is enough to convict a pair of instructions
-        signals = handoffs()
-        chunk = min(2 * chunk, _LARGEST_CHUNK) if signals else len(first)
-        racing = np.arange(min(chunk, len(first)))
-        if signals:
-            racing = racing[~signals.ordered(moments(first[racing]), moments(second[racing]))]
-        racing = racing[np.sort(np.unique(sites[racing], return_index=True)[1])]
-        for a, b in zip(first[racing], second[racing], strict=True):
-            one, other = visits[visit[a]].access, visits[visit[b]].access
-            offset = int(cell[a] - one.region.base) % (
-                1 << 32 if one.region.space == "shared" else 1 << 63
-            )
-            races.append(
-                Race(one, other, (int(who[a]), int(who[b])), offset, bool(visit[a] == visit[b]))
-            )
-        rest = chunk + np.flatnonzero(~np.isin(sites[chunk:], sites[racing]))
-        first, second, sites = first[rest], second[rest], sites[rest]
+    if locks := get_locks():
+        cached = np.array([_may_be_cached(v.access) for v in visits])[visit[second]]
+        reads = role[second] == Role.READ
+        causes = _despite_handoffs(locks, moments(first), moments(second), sites, cached, reads)
+    else:
+        causes = dict.fromkeys(_first_of_each(sites, np.arange(len(sites))), "")
+    races = []
+    for pair in sorted(causes, key=lambda pair: (visit[second[pair]], pair)):
+        a, b = first[pair], second[pair]
+        one, other = visits[visit[a]].access, visits[visit[b]].access
+        offset = int(cell[a] - one.region.base) % (
+            1 << 32 if one.region.space == "shared" else 1 << 63
+        )
+        cause = causes[pair] or ("race of stores" if visit[a] == visit[b] else "")
+        races.append(Race(one, other, (int(who[a]), int(who[b])), offset, cause))
     return races
+
+
+def _despite_handoffs(
+    locks: Locks, first: Moments, second: Moments, sites: Array, cached: Array, reads: Array
+) -> dict[int, str]:
+    """For each site, the first pair that fences and flags do not make safe, and the cause."""
+    handoffs, unfenced = locks.handoffs, locks.unfenced(first, second, cached)
+    convicted = _first_of_each(sites, np.flatnonzero(unfenced.lock))
+    doubtful = np.flatnonzero(
+        ~handoffs.directly_ordered(first, second) & ~np.isin(sites, sites[convicted])
+    )
+    chunk = _FIRST_CHUNK
+    while len(doubtful):  # in chunks, since one race is enough to convict a pair of instructions
+        chunk = min(2 * chunk, _LARGEST_CHUNK)
+        some, doubtful = doubtful[:chunk], doubtful[chunk:]
+        racing = some[~handoffs.ordered(first.take(some), second.take(some))]
+        convicted += _first_of_each(sites, racing)
+        doubtful = doubtful[~np.isin(sites[doubtful], sites[racing])]
+    noted = np.flatnonzero(unfenced.flag & reads & ~np.isin(sites, sites[convicted]))
+    return dict.fromkeys(_first_of_each(sites, noted), "flag without a fence") | {
+        pair: "lock without a fence" if unfenced.same_lock[pair] else "" for pair in convicted
+    }
+
+
+def _first_of_each(sites: Array, pairs: Array) -> list[int]:
+    return list(pairs[np.unique(sites[pairs], return_index=True)[1]])
+
+
+def _may_be_cached(access: Access) -> bool:
+    bypasses = {"volatile", "cg", "cv"} & set(access.instruction.modifiers)
+    return access.role in (Role.READ, Role.WRITE) and not bypasses
 
 
 def _candidates(cell: Array, who: Array, role: Array) -> tuple[Array, Array]:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reducelab.sim.lanes import Array, Lanes, Value
+from reducelab.sim.lanes import WARP, Array, Lanes, Value
 from reducelab.sim.observers.events import Access
+from reducelab.sim.ptx.dataflow import Scope
 from reducelab.sim.region import expand
+from reducelab.sim.split import Split, narrow
 
 THREAD_BITS = 10
 """A thread's identity is its block's place in the launch order, then its number in ten bits."""
@@ -18,6 +20,30 @@ class Visit(NamedTuple):
     first_block: int
     """The place in the launch order of its batch's first column."""
     access: Access
+
+
+class Signal(NamedTuple):
+    """An atomic, or an access to a flag."""
+
+    visit: Visit
+    answered: bool
+    """Its thread uses the value that it read."""
+    waits: bool
+    """Its thread repeats it until that value is the right one."""
+
+
+class Race(NamedTuple):
+    first: Access
+    second: Access
+    threads: tuple[int, int]
+    """Their identities."""
+    offset: int
+    cause: str = ""
+    """The name of the fault, if it is not simply that a barrier is missing."""
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(scope_of(*self.threads))
 
 
 class Meeting(NamedTuple):
@@ -49,6 +75,20 @@ class Moments(NamedTuple):
 
 def identities(lanes: Lanes, first_block: int) -> Array:
     return lanes.flatten((first_block + lanes.columns.index << THREAD_BITS) + lanes.threads)
+
+
+def scope_of(one: Value, other: Value) -> Value:
+    """The `Scope` of two threads' identities, or of two arrays of them."""
+    return 1 * (one // WARP != other // WARP) + (one >> THREAD_BITS != other >> THREAD_BITS)
+
+
+def part_of(access: Access, condition: Value) -> Access | None:
+    """The access as made by the lanes in which the condition holds."""
+    if not (lanes := access.lanes.where(condition)):
+        return None
+    at = narrow(access.at, access.lanes, lanes)
+    at = at if isinstance(at, Split) else expand(np.atleast_2d(at).view(np.int64))
+    return access._replace(lanes=lanes, at=at)
 
 
 def unroll(visits: Sequence[Visit], grain: int | None = None) -> tuple[Array, Array, Array]:

@@ -1,0 +1,76 @@
+"""Which parameter or variable each load, store and atomic goes through."""
+
+from collections import defaultdict
+from functools import lru_cache
+from typing import Literal
+
+from reducelab.sim.ptx.dataflow import ATOMICS, LOADS
+from reducelab.sim.ptx.program import Program
+from reducelab.sim.ptx.syntax import Instruction, Operand, Register, Symbol, leaves
+
+Use = Literal["read", "write", "atomic"]
+
+USES: dict[str, Use] = {
+    **dict.fromkeys(LOADS, "read"),
+    "st": "write",
+    **dict.fromkeys(ATOMICS, "atomic"),
+}
+
+# For each instruction that can make a pointer from a pointer: the sources that may be the old one.
+_POINTER_SOURCES = {
+    **dict.fromkeys(("mov", "cvta", "cvt", "sub", "shfl"), slice(0, 1)),
+    **dict.fromkeys(("add", "selp", "and", "or", "min", "max"), slice(0, 2)),
+    "mad": slice(2, 3),
+}
+
+
+def pointer_uses(program: Program) -> dict[int, set[Use]]:
+    """By a parameter's position: what the kernel may do to the memory that it points to."""
+    positions = {parameter.name: k for k, parameter in enumerate(program.parameters)}
+    uses: dict[int, set[Use]] = {}
+    for access, arrays in accessed_arrays(program).items():
+        for name in arrays & positions.keys():
+            uses.setdefault(positions[name], set()).add(USES[access.name])
+    return uses
+
+
+@lru_cache(maxsize=64)
+def accessed_arrays(program: Program) -> dict[Instruction, set[str]]:
+    """For each access: the variables, and the parameters' arrays, that it may touch."""
+    parameters = {parameter.name for parameter in program.parameters}
+    variables = {variable.name for variable in program.variables}
+    points_to: dict[str, set[str]] = defaultdict(set)
+    stored_in: dict[str, set[str]] = defaultdict(set)  # pointers that are kept in a variable
+    arrays: dict[Instruction, set[str]] = {}
+
+    def targets(*operands: Operand) -> set[str]:
+        found = set[str]()
+        for leaf in (leaf for operand in operands for leaf in leaves(operand)):
+            if isinstance(leaf, Register):
+                found |= points_to[leaf.name]
+            elif isinstance(leaf, Symbol) and leaf.name in variables:
+                found.add(leaf.name)
+        return found
+
+    def result(instruction: Instruction) -> set[str]:
+        if not (address := instruction.address) or instruction.name not in USES:
+            return targets(*instruction.sources[_POINTER_SOURCES.get(instruction.name, slice(0))])
+        holds_a_pointer = instruction.opcode.endswith(("u64", "b64"))
+        if address.base[0] in parameters:
+            return {address.base[0]} if holds_a_pointer else set()
+        arrays[instruction] = targets(address)
+        if not holds_a_pointer:
+            return set()
+        holders = arrays[instruction] & variables
+        if instruction.name == "st":
+            for holder in holders:
+                stored_in[holder] |= targets(instruction.operands[1])
+        return set[str]().union(*(stored_in[holder] for holder in holders))
+
+    known = -1
+    while known < (known := sum(map(len, [*points_to.values(), *stored_in.values()]))):
+        for instruction in program.instructions:
+            found = result(instruction)
+            for name in instruction.writes:
+                points_to[name] |= found
+    return arrays

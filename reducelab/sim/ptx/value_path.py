@@ -1,0 +1,124 @@
+"""The instructions that carry values from a kernel's inputs to its outputs, for placing blame."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from reducelab.sim.ptx.dataflow import LOADS
+from reducelab.sim.ptx.pointers import accessed_arrays
+from reducelab.sim.ptx.program import Program
+from reducelab.sim.ptx.syntax import Address, Immediate, Instruction, Operand, leaves, registers
+
+_NUMBER_TYPE = re.compile(r"(bf|[suf])(\d+)(?:x2)?")
+_EXACT_BITS = {("bf", 16): 8, ("f", 16): 11, ("f", 32): 24, ("f", 64): 53}
+_COPIES = ("mov", "cvt", "st")
+
+Links = Mapping[Instruction, set[Instruction]]
+
+
+class ValuePath(NamedTuple):
+    """Lines of the kernel's own file, each kind in the order of execution."""
+
+    loads: tuple[int, ...]
+    combines: tuple[int, ...]
+    """Arithmetic, shuffles, atomics and scratch memory."""
+    stores: tuple[int, ...]
+    constants: tuple[int, ...]
+    """Where a constant stands in for an element, as an identity does.
+
+    A variable's first value has no instruction of its own, so it is put at its first use.
+    """
+    narrowings: tuple[int, ...]
+    """Conversions to a type that cannot hold every value of the old one."""
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(self.loads + self.combines + self.stores))
+
+
+def value_path(program: Program, inputs: Collection[int], outputs: Collection[int]) -> ValuePath:
+    """`inputs` and `outputs` are the positions of pointer parameters."""
+    arrays = accessed_arrays(program)
+    read, written = ({program.parameters[k].name for k in each} for each in (inputs, outputs))
+    loads = {i for i, names in arrays.items() if i.name in LOADS and names & read}
+    stores = {i for i, names in arrays.items() if i.name not in LOADS and names & written}
+    suppliers = _suppliers(program)
+    users: dict[Instruction, set[Instruction]] = defaultdict(set)
+    for user, sources in suppliers.items():
+        for source in sources:
+            users[source].add(user)
+    path = _reached(loads, users) & _reached(stores, suppliers)
+
+    def lines(chosen: Iterable[Instruction]) -> tuple[int, ...]:
+        wanted = set(chosen)
+        found = (i.place.line for i in program.instructions if i in wanted and i.place.line)
+        return tuple(dict.fromkeys(found))
+
+    return ValuePath(
+        loads=lines(loads),
+        combines=lines(i for i in path - loads if i.name != "mov" and i not in stores),
+        stores=lines(stores),
+        constants=lines(_constant_entries(path, suppliers, users)),
+        narrowings=lines(filter(_narrows, path)),
+    )
+
+
+def _values(instruction: Instruction) -> list[Operand]:
+    """Its sources, without those that only say where a value is."""
+    sources = instruction.sources[:1] if instruction.name == "shfl" else instruction.sources
+    return [source for source in sources if not isinstance(source, Address)]
+
+
+def _suppliers(program: Program) -> Links:
+    """For each instruction: those whose results it may use, through registers or memory."""
+    arrays = accessed_arrays(program)
+    writers: dict[str, set[Instruction]] = defaultdict(set)
+    for instruction in program.instructions:
+        changed = () if instruction.name in LOADS else arrays.get(instruction, ())
+        for name in (*instruction.writes, *changed):
+            writers[name].add(instruction)
+    return {
+        i: set[Instruction]().union(
+            *(writers[name] for name in registers(*_values(i))),
+            *(writers[name] for name in arrays.get(i, ()) if i.name != "st"),
+        )
+        for i in program.instructions
+    }
+
+
+def _reached(starts: set[Instruction], links: Links) -> set[Instruction]:
+    found, frontier = set(starts), list(starts)
+    while frontier:
+        new = links[frontier.pop()] - found
+        found |= new
+        frontier += new
+    return found
+
+
+def _constant_entries(path: set[Instruction], suppliers: Links, users: Links) -> set[Instruction]:
+    def is_constant(instruction: Instruction, depth: int = 4) -> bool:
+        if instruction.name not in _COPIES or not depth:
+            return False
+        sources = suppliers[instruction]
+        return _has_immediate(instruction) or any(is_constant(s, depth - 1) for s in sources)
+
+    entries = {i for i in path if i.name in ("selp", "min", "max") and _has_immediate(i)}
+    for source in {source for i in path for source in suppliers[i]}:
+        if is_constant(source):
+            takers = {user for user in users[source] & path if user.name != "mov"}
+            entries |= {source} if source.name == "st" else takers
+    return entries
+
+
+def _has_immediate(instruction: Instruction) -> bool:
+    return any(isinstance(leaf, Immediate) for o in _values(instruction) for leaf in leaves(o))
+
+
+def _narrows(instruction: Instruction) -> bool:
+    types = [found for m in instruction.modifiers if (found := _NUMBER_TYPE.fullmatch(m))]
+    if instruction.name != "cvt" or len(types) != 2:
+        return False
+    new, old = ((found[1], int(found[2])) for found in types)
+    drops_fractions = old in _EXACT_BITS and new not in _EXACT_BITS
+    return drops_fractions or _EXACT_BITS.get(new, new[1]) < _EXACT_BITS.get(old, old[1])

@@ -41,6 +41,7 @@ def test_a_copy_of_an_early_stage_can_fuse_but_needs_an_index_for_argmax(device,
 
 def test_grid_is_read_as_a_launch_line_spells_it(device):
     assert passing(device, 7, n=10_000, grid="3").passes[0].grid == 3
-    assert passing(device, 7, n=10_000, grid="Card").passes[0].grid == 40
+    resident = device.card.sms * device.card.resident_blocks(128)
+    assert passing(device, 7, n=10_000, grid="Card").passes[0].grid == min(40, resident)
     with pytest.raises(ReducelabError, match="or card, not 'all'"):
         run(device, 7, grid="all")

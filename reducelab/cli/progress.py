@@ -1,16 +1,18 @@
 """Progress on stderr, shown only once the work has proved to be long."""
 
-import shutil
 import sys
 from time import monotonic
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from reducelab.report.text import clip
+
+if TYPE_CHECKING:
+    import rich.progress
 
 _QUIET_SECONDS = 1.0
 _REDRAW_SECONDS = 0.1
 _LOG_SECONDS = 10.0
-_BAR_WIDTH = 24
+_LABEL_WIDTH = 50
 
 
 class Progress:
@@ -24,7 +26,7 @@ class Progress:
         self._on_terminal = sys.stderr.isatty()
         self._started = monotonic()
         self._due = self._started + (_QUIET_SECONDS if self._on_terminal else _LOG_SECONDS)
-        self._drawn = 0
+        self._bar: rich.progress.Progress | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -37,23 +39,32 @@ class Progress:
         now = monotonic()
         if now < self._due:
             return
-        bar = "#" * round(share * _BAR_WIDTH)
-        text = f"[{bar:.<{_BAR_WIDTH}}] {share:4.0%} {now - self._started:3.0f} s  {label}"
-        text = clip(text, shutil.get_terminal_size().columns - 1)
+        self._due = now + (_REDRAW_SECONDS if self._on_terminal else _LOG_SECONDS)
+        text = f"{share:4.0%} {now - self._started:3.0f} s  {clip(label, _LABEL_WIDTH)}"
         if self._on_terminal:
-            self._write("\r" + text.ljust(self._drawn))
-            self._drawn = len(text)
-            self._due = now + _REDRAW_SECONDS
+            self._bar = bar = self._bar or _start_bar()
+            bar.update(bar.task_ids[0], description=text, completed=share, refresh=True)
         else:
-            self._write(text + "\n")
-            self._due = now + _LOG_SECONDS
+            print(text, file=sys.stderr, flush=True)
 
     def clear(self) -> None:
         """Erase the bar, so that something else can be printed."""
-        if self._drawn:
-            self._write("\r" + " " * self._drawn + "\r")
-            self._drawn = 0
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
 
-    @staticmethod
-    def _write(text: str) -> None:
-        print(text, end="", file=sys.stderr, flush=True)
+
+def _start_bar() -> "rich.progress.Progress":
+    from rich import console, progress
+
+    bar = progress.Progress(
+        progress.BarColumn(16),
+        progress.TextColumn("{task.description}", markup=False),
+        console=console.Console(stderr=True),
+        auto_refresh=False,  # It would take a thread, and the simulator forks.
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("", total=1)
+    bar.start()
+    return bar

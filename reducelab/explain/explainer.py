@@ -51,6 +51,7 @@ class Explanation:
                 "lines": [{"line": line, **counts} for line, counts in profile.lines.items()],
                 "device": {"kind": "sim", "name": self.card.name},
                 "timing": "modelled",
+                "cache": "cold",
                 "time_us": self.estimate.time_us,
                 "limits_us": self.estimate.limits_us,
             }

@@ -12,6 +12,7 @@ from reducelab.report.text import Line, Span, clip, paragraph, sections
 
 MOST_SHOWN = 10
 NAME_WIDTH = 50
+_TIMING = {"timing": "modelled", "cache": "cold"}
 
 
 class Summary:
@@ -49,7 +50,7 @@ class Summary:
             ],
             "leaderboards": {
                 stem: [
-                    {"rank": rank, "name": name, "time_us": time_us, "timing": "modelled"}
+                    {"rank": rank, "name": name, "time_us": time_us, **_TIMING}
                     for rank, name, time_us in self._ranked(stem)
                 ]
                 for stem in self._times
@@ -98,7 +99,10 @@ class Summary:
             for rank, name, time_us in self._ranked(stem)[:MOST_SHOWN]
         ]
         title = paragraph(f"Leaderboard of {stem}: {self._cards[stem]}", "strong")
-        return [*title, *Table(["rank", "student", "us, modelled"], "><>", rows).lines()]
+        return [
+            *title,
+            *Table(["rank", "student", "us, modelled, cold cache"], "><>", rows).lines(),
+        ]
 
     def _doubt_lines(self) -> list[Line]:
         lines = [

@@ -90,7 +90,7 @@ class ExplainReport:
         show = f"reducelab show {stage.number}{' --diff' * (1 < stage.number < 9)}"
         rows = {
             "Bottleneck": f"{first.bottleneck}{_at(first.lines)}. {first.evidence}",
-            "Modelled": f"{duration(estimate.time_us)} for this pass on the "
+            "Modelled": f"{duration(estimate.time_us)} for this pass, with a cold cache, on the "
             f"{self.explanation.card.name}, whose tightest limit here is {estimate.bound}.",
             "Try next": ("" if self.ok else "First mend the faults above. ") + first.technique,
             "See": f"stage {stage.number} ({stage.name}): `{show}`",

@@ -23,7 +23,7 @@ _VERDICTS = {
     "unsupported": Span("cannot be judged", "warning"),
     "stopped": Span("stopped", "warning"),
 }
-_UNITS = {TIME: "microseconds, modelled", BUSIEST: "times the average"}
+_UNITS = {TIME: "microseconds, modelled with a cold cache", BUSIEST: "times the average"}
 
 
 def verdict(mark: Mark) -> Span:
@@ -97,6 +97,8 @@ def _budget_lines(mark: Mark) -> list[Line]:
     ]
     table = Table(["measure", "yours", "budget", "", "most spent at"], "<>><<", rows)
     caption = f"Simulated on {mark.measured_on}. Counts are for each block."
+    if any(each.measure == TIME for each in mark.spends):
+        caption += " The time is modelled, with a cold cache."
     return [*table.lines(), *paragraph(caption, "quiet")]
 
 

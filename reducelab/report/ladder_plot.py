@@ -19,6 +19,8 @@ _PAPER_LABEL = f"{PAPER_CARD}, published by Mark Harris: sum of 4,194,304 i32"
 _PAPER_LOOK: dict[str, Any] = {"facecolor": style.FAINT, "edgecolor": style.GREY, "hatch": "////"}
 _ROW_FILL = 0.8
 _INCHES_PER_BAR = 0.2
+_CHARACTER_SHARE = 0.0015
+"""About how much of a panel's width a character takes, for each point of its size."""
 
 
 class _Bar(NamedTuple):
@@ -103,7 +105,7 @@ def _draw_bandwidth(
         if peak:
             peaks[peak] = colour if len(records) > 1 and peak not in peaks else style.MUTED
 
-    _draw_bars(axes, kernels, series, 1.3, reach=max(peaks, default=0) * 1.1)
+    _draw_bars(axes, kernels, series, 1.3, sorted(peaks))
     for peak, colour in peaks.items():
         axes.axvline(peak, color=colour, linestyle="--", linewidth=1.6, zorder=1.5)
     if len(peaks) == 1:
@@ -160,28 +162,49 @@ def _speedup_bar(speedup: float) -> _Bar:
 
 
 def _draw_bars(
-    axes: Axes, kernels: list[str], series: list[_Series], headroom: float, reach: float = 0
+    axes: Axes,
+    kernels: list[str],
+    series: list[_Series],
+    headroom: float,
+    peaks: Sequence[float] = (),
 ) -> None:
     """A group of bars for each kernel, with room after the longest for its text."""
     thickness = _ROW_FILL / len(series)
+    longest = max(bar.length for each in series for bar in each.bars.values())
+    limit = max(longest * headroom, max(peaks, default=0) * 1.1) or 1
+    size = 14 if len(series) * len(kernels) <= 16 else 11
     for place, each in enumerate(series):
         offset = (place + 0.5) * thickness - _ROW_FILL / 2
         for kernel, bar in each.bars.items():
             y = kernels.index(kernel) + offset
             axes.barh(y, bar.length, thickness * 0.9, linewidth=0, zorder=2, **each.look)
+            width = (len(bar.text) + 1) * size * _CHARACTER_SHARE * limit
+            x, inside = _place_text(bar.length, width, peaks)
             axes.annotate(
                 bar.text,
-                (bar.length, y),
-                xytext=(5, -0.5),
+                (x, y),
+                xytext=(-5 if inside else 5, -0.5),
                 textcoords="offset points",
+                ha="right" if inside else "left",
                 va="center",
-                fontsize=14 if len(series) * len(kernels) <= 16 else 11,
-                color=style.WRONG if bar.wrong else style.INK,
+                fontsize=size,
+                color=style.WRONG if bar.wrong else _ink_on(each.look) if inside else style.INK,
                 fontweight="bold" if bar.wrong else "normal",
-                bbox={"facecolor": "white", "edgecolor": "none", "pad": 1.2},
-                zorder=1.8,
             )
-    longest = max(bar.length for each in series for bar in each.bars.values())
-    axes.set_xlim(0, max(longest * headroom, reach) or 1)
+    axes.set_xlim(0, limit)
     axes.grid(axis="x")
     axes.tick_params(axis="y", length=0)
+
+
+def _place_text(length: float, width: float, peaks: Sequence[float]) -> tuple[float, bool]:
+    """Where a bar's text goes so that no peak's line crosses it, and whether that is in the bar."""
+    x = length
+    for peak in peaks:
+        if x <= peak < x + width:
+            x = peak
+    inside = x > length > width
+    return (length if inside else x), inside
+
+
+def _ink_on(look: dict[str, Any]) -> str:
+    return "white" if look["color"] in (style.BLUE, style.GREEN, style.INK) else style.INK

@@ -7,7 +7,6 @@ Our own words are ASCII, which every console can show.
 import html
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -43,19 +42,16 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.expandtabs(4))
 
 
-def columns(text: str) -> int:
-    """How wide a terminal draws the text. Chinese and Japanese characters take two columns."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
 def clip(text: str, width: int) -> str:
     """The text made printable and, if it is too wide, cut in the middle: names differ at an end."""
+    from rich.cells import cell_len  # here, to keep `--help` quick
+
     text = printable(text)
-    if columns(text) <= width:
+    if cell_len(text) <= width:
         return text
     for kept in range(min(width, len(text)) - 3, 0, -1):
         cut = text[: (kept + 1) // 2] + "..." + text[len(text) - kept // 2 :]
-        if columns(cut) <= width:
+        if cell_len(cut) <= width:
             return cut
     return "..."
 

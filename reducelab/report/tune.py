@@ -108,7 +108,8 @@ class Tuning(TimedReport):
             if each.time_us is None:
                 rows.append(["", *settings, "", "", "", Span("WRONG", "bad")])
                 continue
-            marks = ["best"] * (each == self.best) + ["default"] * (each.choice == search.default)
+            marks = ["chosen"] * (each == self.best)
+            marks += ["default"] * (each.choice == search.default)
             rates = (
                 rounded(self.gbps(each) or 0),
                 f"{default / each.time_us:.2f}x" if default else "",
@@ -127,11 +128,11 @@ class Tuning(TimedReport):
         if not search.layout.flat:
             notes[0] += " grid: blocks that share a row. factor: a block's threads that share one."
         if self.best and self.best.choice == search.default:
-            notes.append("Nothing beat the default by more than the noise.")
+            notes.append("Nothing beat the default by more than the noise, so it is chosen.")
         if self.stored:
-            notes.append(f"reducelab.reduce will use the best choice, from {self.stored}")
+            notes.append(f"reducelab.reduce will use the chosen settings, from {self.stored}")
         elif self.not_stored:
-            notes.append(f"The best choice could not be stored: {self.not_stored}")
+            notes.append(f"The chosen settings could not be stored: {self.not_stored}")
         elif self._run.timing == "modelled":
             notes.append("Nothing was stored: reducelab.reduce uses only what a GPU has measured.")
         return notes

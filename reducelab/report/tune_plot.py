@@ -50,10 +50,12 @@ def _draw_knob(
     points = sorted((getattr(choice, knob), rate) for choice, rate in rates.items())
     highest = dict(points)
     axes.plot([x for x, _ in points], [y for _, y in points], "o", color=style.GREY, label="tried")
-    axes.plot(list(highest), list(highest.values()), color=style.BLUE, label="best at each value")
+    axes.plot(
+        list(highest), list(highest.values()), color=style.BLUE, label="fastest at each value"
+    )
     marks = (
         (default, "default", "s", style.INK, "none"),
-        (best, "best", "*", style.ORANGE, style.ORANGE),
+        (best, "chosen", "*", style.ORANGE, style.ORANGE),
     )
     for choice, label, marker, edge, face in marks:
         if choice in rates:

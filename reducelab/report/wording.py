@@ -87,8 +87,8 @@ def reduction_phrase(*results: Result, sized: bool = True) -> str:
 
 
 def provenance(record: Record) -> str:
-    """Where the figures come from, as in `T4, modelled`."""
-    return printable(f"{record.device.name}, {record.timing}")
+    """Where the figures come from, as in `T4, modelled, cold cache`."""
+    return printable(f"{record.device.name}, {record.timing}, {record.cache} cache")
 
 
 def device_sentence(record: Record) -> str:
@@ -97,4 +97,5 @@ def device_sentence(record: Record) -> str:
     peak = f" ({peak_caption(device.bandwidth_gbs)})" if device.bandwidth_gbs else ""
     where = "the simulator" if device.kind == "sim" else "the GPU"
     how = "modelled for" if record.timing == "modelled" else "measured on"
-    return f"Ran on {where}{why}. Times are {how} the {device.name}{peak}."
+    cache = f"with a {record.cache} cache"
+    return f"Ran on {where}{why}. Times are {how} the {device.name}{peak}, {cache}."

@@ -106,3 +106,10 @@ def test_search_finds_a_chapter(built, page):
 
 def test_every_command_is_in_the_reference(built):
     assert set(COMMANDS) <= anchors(built / "reference" / "commands.html")
+
+
+def test_a_phone_is_told_of_hidden_columns_and_that_pictures_enlarge(built, page):
+    page.set_viewport_size(PHONE)
+    visit(page, built, "stages/09-peak")
+    assert page.get_by_role("button", name="Enlarge the picture").first.is_visible()
+    page.get_by_role("button", name="Scroll sideways").first.wait_for()

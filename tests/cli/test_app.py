@@ -36,7 +36,7 @@ def test_help_and_list_load_nothing_heavy(word):
 def test_a_run_with_no_plot_loads_nothing_for_drawing():
     loaded = modules_loaded_by("run", "3", "--n", "100", "--device", "sim", "--no-plot")
     assert "numpy" in loaded
-    assert not loaded & {"matplotlib", "PIL", "pygments", "rich", "IPython"}
+    assert not loaded & {"matplotlib", "PIL", "pygments", "IPython"}
 
 
 def test_no_arguments_lists_every_command(cli):

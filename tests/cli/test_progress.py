@@ -10,7 +10,7 @@ def stderr_after(seconds, terminal, monkeypatch, capsys):
     monkeypatch.setattr("reducelab.cli.progress.monotonic", lambda: next(clock))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     with Progress() as progress:
-        progress("stage 3", 0.5)
+        progress("[red]\x1b stage 3", 0.5)
     out, err = capsys.readouterr()
     assert not out
     return err
@@ -22,9 +22,10 @@ def test_short_work_shows_nothing(terminal, monkeypatch, capsys):
 
 
 def test_a_terminal_gets_a_bar_that_is_erased(monkeypatch, capsys):
-    _, bar, blank, rest = stderr_after(2, True, monkeypatch, capsys).split("\r")
-    assert "50%" in bar
-    assert (blank, rest) == (" " * len(bar), "")
+    monkeypatch.setenv("TERM", "xterm")
+    drawn, after = stderr_after(2, True, monkeypatch, capsys).rsplit(r"[red]\x1b stage 3", 1)
+    assert "50%" in drawn
+    assert after.endswith("\x1b[2K")  # erase the line
 
 
 def test_a_log_gets_whole_lines(monkeypatch, capsys):

@@ -58,7 +58,7 @@ def test_a_wrong_candidate_cannot_win(cli, monkeypatch):
     run = cli("tune", *SMALL, "--no-plot")
     assert run.status == 1
     assert "WRONG" in run.out
-    assert "512" not in next(line for line in run.out.splitlines() if " best" in line).split()[:2]
+    assert "512" not in next(line for line in run.out.splitlines() if " chosen" in line).split()[:2]
 
 
 def test_ctrl_c_keeps_what_had_finished(cli, monkeypatch, tmp_path):

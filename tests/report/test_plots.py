@@ -4,6 +4,7 @@ import pytest
 from matplotlib.text import Text
 
 from reducelab.errors import ReducelabError
+from reducelab.harness.records import DeviceFacts, Record, Result
 from reducelab.report.plots import plot_records
 from reducelab.report.style import picture_bytes
 from tests.report.samples import ladder, record, result, sweep, wrong
@@ -18,7 +19,7 @@ def test_a_ladder_shows_bandwidth_the_peak_and_the_paper():
     bandwidth, _ = picture.figure.axes
     assert [bar.get_width() for bar in bandwidth.patches] == [*(r.gbps for r in ladder()), 0]
     shown = texts(picture)
-    assert {"peak 320 GB/s", "T4, modelled", "30.1×", "✗ wrong: race"} <= set(shown)
+    assert {"peak 320 GB/s", "T4, modelled, cold cache", "30.1×", "✗ wrong: race"} <= set(shown)
     assert any(text.startswith("G80, published") for text in shown)
 
 
@@ -33,9 +34,11 @@ def test_the_paper_is_left_out_when_it_has_no_such_baseline():
 
 def test_records_of_one_card_are_told_apart():
     same = record(*ladder())
-    assert "T4, modelled (b.json)" in texts(plot_records([same, same], ["a.json", "b.json"]))
+    assert "T4, modelled, cold cache (b.json)" in texts(
+        plot_records([same, same], ["a.json", "b.json"])
+    )
     other = record(*(replace(each, dtype="f64") for each in ladder()))
-    assert any("modelled: sum of 4,194,304 f64" in t for t in texts(plot_records([same, other])))
+    assert any("cold cache: sum of 4,194,304 f64" in t for t in texts(plot_records([same, other])))
 
 
 def test_the_title_covers_every_kernels_job():
@@ -48,7 +51,7 @@ def test_sweeps_are_log_log_and_side_by_side():
     assert [(axes.get_xscale(), axes.get_yscale()) for axes in picture.figure.axes] == [
         ("log", "log")
     ] * 2
-    assert {"T4, modelled", "H100, measured"} <= set(texts(picture))
+    assert {"T4, modelled, cold cache", "H100, measured, cold cache"} <= set(texts(picture))
 
 
 @pytest.mark.filterwarnings("error")
@@ -77,3 +80,20 @@ def test_the_suffix_chooses_the_format(tmp_path, name, start):
 def test_what_cannot_be_plotted_is_refused(records):
     with pytest.raises(ReducelabError):
         plot_records(records)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.75, 0.9, 0.99])
+def test_the_peaks_line_crosses_no_label(share):
+    peak = 320
+    results = [
+        Result(stage, "tree", 2**22, "f32", "sum", 128, ok=True, time_us=1, gbps=share * peak)
+        for stage in (1, 2)
+    ]
+    record = Record(DeviceFacts("sim", "T4", bandwidth_gbs=peak), "modelled", results)
+    figure = plot_records([record]).figure
+    figure.draw_without_rendering()
+    axes = figure.axes[0]
+    line = axes.transData.transform((peak, 0))[0]
+    labels = [text.get_window_extent() for text in axes.texts if "%" in text.get_text()]
+    assert len(labels) == 2
+    assert not any(label.x0 <= line <= label.x1 for label in labels)

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from reducelab.report.report import Report
-from reducelab.report.text import columns
 from tests.report.samples import record, result, sweep, wrong
 
 results = st.builds(
@@ -25,11 +25,11 @@ def row(report, start):
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(results, min_size=1, max_size=12), st.booleans())
-def test_tables_fit_80_columns(results, one_size):
+def test_tables_fit_80_cell_len(results, one_size):
     if one_size:
         results = [replace(each, n=2**22) for each in results]
     tables = repr(Report(record(*results))).split("\n\n")[1:-1]
-    assert max(columns(line) for table in tables for line in table.splitlines()) <= 80
+    assert max(cell_len(line) for table in tables for line in table.splitlines()) <= 80
 
 
 def test_speed_ups_pass_over_a_wrong_kernel():

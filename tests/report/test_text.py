@@ -1,11 +1,11 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from reducelab.report.table import Table
 from reducelab.report.text import (
     Span,
     clip,
-    columns,
     paragraph,
     to_ansi,
     to_html,
@@ -32,7 +32,7 @@ def test_a_paragraph_hangs_from_its_label():
 @quick
 @given(st.text(), st.integers(3, 40))
 def test_clipped_text_fits(text, width):
-    assert columns(clip(text, width)) <= width
+    assert cell_len(clip(text, width)) <= width
 
 
 def test_clipping_keeps_both_ends():

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from reducelab.findings import Finding
 from reducelab.report.text import clip
 from reducelab.sim.lanes import WARP
 from reducelab.sim.observers.trace.record import Cell, Request, Step
@@ -50,11 +51,12 @@ def tuple_key(execution: Execution) -> str:
 
 def warnings(execution: Execution) -> list[str]:
     """A racy kernel's tree can look right, so every picture names the faults."""
-    faults = [
-        f"{each.kind} ({on_line(each.lines[0])})" if each.lines else each.kind
-        for each in execution.findings
-    ]
-    return [*execution.notes, *([f"Faults in this run: {', '.join(faults)}."] if faults else [])]
+    faults = ", ".join(map(fault_name, execution.findings))
+    return [*execution.notes, *([f"Faults in this run: {faults}."] if faults else [])]
+
+
+def fault_name(finding: Finding) -> str:
+    return f"{finding.kind} ({on_line(finding.lines[0])})" if finding.lines else finding.kind
 
 
 def tree_summary(execution: Execution) -> str:
@@ -72,12 +74,16 @@ def counted(count: int, noun: str) -> str:
 
 
 def number(value: np.generic) -> str:
+    """With the fewest digits that tell it from every other value of its type."""
     if value.dtype.kind == "u" and value.itemsize >= 4 and not ~value:  # type: ignore[operator]
         return "none"  # the index that goes with an identity
     plain = value.item()
-    if abs(plain) < 1e6 and plain == int(plain):
+    if isinstance(plain, int) or (abs(plain) <= 2**53 and plain == int(plain)):
         return str(int(plain))
-    return f"{plain:.3g}".replace("inf", "∞").replace("e+0", "e").replace("e+", "e")
+    texts = (f"{plain:.{digits}g}" for digits in range(1, 18))
+    with np.errstate(over="ignore"):
+        text = next((each for each in texts if value.dtype.type(float(each)) == value), "nan")
+    return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞")
 
 
 def fields(cell: Cell) -> list[str]:

@@ -14,10 +14,11 @@ _SPAN = BANKS * _PITCH
 WIDTH = _GUTTER + _SPAN + MARGIN
 
 
-def cost(request: Request) -> tuple[int, int]:
-    """Orders requests by how much they have to teach: by waste, then by threads."""
+def cost(request: Request) -> tuple[int, ...]:
+    """Orders requests by how much they have to teach: by waste, and last by threads."""
     if request.store.space == "shared":
-        return request.conflicts, len(request.threads)
+        # Of equals, a load shows the fold. The first store only fills the tile.
+        return request.conflicts, request.action == "load", len(request.threads)
     return request.sectors - -(-_bytes_used(request) // SECTOR_BYTES), len(request.threads)
 
 

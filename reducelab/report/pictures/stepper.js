@@ -76,11 +76,38 @@ slider.oninput = () => go(Number(slider.value));
 document.onkeydown = (event) => {
   const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
   const pressesButton = event.key === " " && event.target.tagName === "BUTTON";
+  const { scrollWidth, clientWidth } = event.target;
+  const scrollsPicture = event.target.matches(".scroll, pre") && scrollWidth > clientWidth;
+  if (scrollsPicture && event.key.startsWith("Arrow")) return;
   if (modified || pressesButton || !Object.hasOwn(KEYS, event.key)) return;
   event.preventDefault();
   KEYS[event.key]();
 };
 
+for (const button of all("[data-fault]")) {
+  button.onclick = () => {
+    const fault = byId(button.dataset.fault);
+    fault.style.scrollMarginTop = `${byId("bar").offsetHeight}px`;
+    fault.scrollIntoView();
+    fault.focus({ preventScroll: true });
+  };
+}
+
+// A frame is as tall as its content, so it is the outer page that scrolls, and `sticky` is no use.
+function keepBarInSight() {
+  if (!window.frameElement) return;
+  const styleOf = (element) => parent.getComputedStyle(element);
+  // A page with a fixed header gives that header's height as its scroll padding.
+  let top = parseFloat(styleOf(parent.document.documentElement).scrollPaddingTop) || 0;
+  for (let box = frameElement.parentElement; box; box = box.parentElement) {
+    if (styleOf(box).overflowY !== "visible") top = Math.max(top, box.getBoundingClientRect().top);
+  }
+  const hidden = Math.max(0, top - frameElement.getBoundingClientRect().top);
+  byId("bar").style.top = `${hidden}px`;
+  byId("bar").classList.toggle("pinned", hidden > document.querySelector("header").offsetHeight);
+}
+
+if (window.frameElement) parent.addEventListener("scroll", keepBarInSight, true);
 new ResizeObserver(() => {
   if (window.frameElement) frameElement.style.height = `${document.body.scrollHeight + 1}px`;
   show(current);

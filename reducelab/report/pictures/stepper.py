@@ -32,9 +32,7 @@ def stepper_page(execution: Execution) -> str:
         script=asset("stepper.js"),
         title=_text(captions.title(execution)),
         subtitle=_text(captions.subtitle(execution)),
-        notes="".join(
-            f'<p class="note">{_text(note)}</p>' for note in captions.warnings(execution)
-        ),
+        notes=_notes(execution),
         count=max(1, len(steps)),
         sentences="".join(map(_sentence, steps)),
         source=_source(execution),
@@ -54,6 +52,17 @@ def stepper_frame(execution: Execution) -> str:
         f'style="display:block;width:100%;height:{_HEIGHT_BEFORE_SCRIPT}px;border:0" '
         f'srcdoc="{escape(stepper_page(execution))}"></iframe>'
     )
+
+
+def _notes(execution: Execution) -> str:
+    notes = list(map(_text, execution.notes))
+    # Buttons, since in a frame a link to `#fault-1` would load the outer page.
+    buttons = " ".join(
+        f'<button type="button" data-fault="fault-{number}">{captions.fault_name(each)} ↓</button>'
+        for number, each in enumerate(execution.findings)
+    )
+    notes += [f"Faults in this run: {buttons}"] if buttons else []
+    return "".join(f'<p class="note">{note}</p>' for note in notes)
 
 
 def _sentence(step: Step) -> str:
@@ -102,18 +111,23 @@ def _memory(step: Step) -> str:
 def _findings(execution: Execution) -> str:
     if not execution.findings:
         return ""
-    file, pictures = execution.file, ""
-    for finding in execution.findings:
+    source, faults = execution.file.source, ""
+    for number, finding in enumerate(execution.findings):
+        body = findings_html([finding], source.path.name, source.text)
         if finding.kind == "race":
             scene = Scene(race.WIDTH)
             race.draw(scene, finding, captions.source_lines(execution))
-            pictures += f'<div class="scroll">{svg_inline(scene, finding.message)}</div>'
-    quoted = findings_html(execution.findings, file.source.path.name, file.source.text)
-    return f'<section id="findings"><h2>Faults</h2>{pictures}{quoted}</section>'
+            body = _scrolling(scene, finding.message) + body
+        faults += f'<div id="fault-{number}" tabindex="-1">{body}</div>'
+    return f'<section id="findings"><h2>Faults</h2>{faults}</section>'
 
 
 def _figure(scene: Scene, caption: str) -> str:
-    return f'<p>{_text(caption)}</p><div class="scroll">{svg_inline(scene, caption)}</div>'
+    return f"<p>{_text(caption)}</p>{_scrolling(scene, caption)}"
+
+
+def _scrolling(scene: Scene, description: str) -> str:
+    return f'<div class="scroll" tabindex="0">{svg_inline(scene, description)}</div>'
 
 
 def _text(text: str) -> str:

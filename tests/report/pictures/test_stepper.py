@@ -1,10 +1,15 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import ml_dtypes
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import reducelab
 from reducelab.compiler.cpp.source import source_from_text
+from reducelab.report.pictures.captions import number
 
 HOSTILE = "</script><script>document.title='run'</script><!-- $x$ ${title} \"'&lt;<img src=x>"
 RACY = f"""__global__ void sum(const float* in, float* out, int n) {{
@@ -110,3 +115,41 @@ def test_and_in_still_pictures(tmp_path):
     assert "</script>" in shown
     trace.race().save(tmp_path / "race.png")  # as mathematics, that name would not parse
     assert (tmp_path / "race.png").stat().st_size > 10_000
+
+
+def test_a_students_values_keep_their_digits():
+    assert "1000004, from 1000000 and 4" in reducelab.trace(3, block=2, values=[1e6, 4]).html()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+@given(st.floats(-60_000, 60_000))
+def test_a_value_in_a_picture_reads_back_as_itself(dtype, value):
+    assert dtype(float(number(dtype(value)))) == dtype(value)
+
+
+def test_with_no_conflict_the_banks_show_the_fold():
+    assert "loads from" in reducelab.trace(3, block=128).banks().description
+
+
+@pytest.mark.parametrize("framed", [False, True])
+def test_a_fault_leads_to_its_picture_and_the_controls_stay_in_sight(page, tmp_path, framed):
+    from playwright.sync_api import expect
+
+    page.set_viewport_size({"width": 375, "height": 600})
+    trace = reducelab.trace(11, predicate=False)
+    around = '<!DOCTYPE html><meta charset="utf-8">{}<div style="height:2000px"></div>'
+    open_page(page, tmp_path, around.format(trace._repr_html_()) if framed else trace.html())
+    frame = page.frames[-1]
+    picture = frame.locator("#findings svg").first
+    expect(picture).not_to_be_in_viewport()
+    frame.get_by_role("button", name="race").first.click()
+    expect(picture).to_be_in_viewport()
+    expect(frame.get_by_role("button", name="Forward")).to_be_in_viewport(ratio=1)
+
+
+def test_the_arrow_keys_scroll_a_wide_tree_that_has_the_focus(page, tmp_path):
+    page.set_viewport_size({"width": 375, "height": 700})
+    open_page(page, tmp_path, reducelab.trace(3, block=32).html())
+    page.locator("#tree").press("ArrowRight")
+    page.wait_for_function("document.getElementById('tree').scrollLeft > 0")
+    assert position(page).startswith("1 /")

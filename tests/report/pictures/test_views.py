@@ -109,5 +109,5 @@ def test_one_picture_in_each_format(tmp_path):
 
 def test_wording():
     values = np.array([3, -0.5, np.inf, np.nan, 1.234e9], np.float32)
-    assert list(map(number, values)) == ["3", "-0.5", "∞", "nan", "1.23e9"]
+    assert list(map(number, values)) == ["3", "-0.5", "∞", "nan", "1234000000"]
     assert [listed(range(0, 64, gap)) for gap in (1, 4, 32)] == ["0–63", "0, 4, …, 60", "0, 32"]

@@ -14,7 +14,7 @@ Anchor = Literal["start", "middle", "end"]
 Point = tuple[float, float]
 
 MARGIN = 12
-CHARACTER = 0.6
+CHARACTER = 0.65
 """A generous width for one character, as a share of the font's size."""
 
 COLOURS = {

@@ -1,7 +1,7 @@
 // Stage 10, tuple: reduce several values together.
 //
 // What changed: this is stage 7's loop again, but map() is told each element's index, and Acc may
-// be a struct: (value, index) for argmax, (count, mean, m2) for Welford's variance, or one
+// be a struct: (value, index) for argmax, a count, a mean and m2 for a variance, or one
 // accumulator for each op of `--op sum,min,max`. See the second half of ops.cuh.
 // Why it helps: the input is read once however many results there are, and the reading is what
 // costs. combine() works out every new field before any is stored, so none sees a half-made tuple.

@@ -77,19 +77,61 @@ template <class Extreme> struct Arg {
 };
 
 // m2 is the sum of squared distances from the mean, so the variance is m2 / count. The count is
-// an integer because a float stops counting at 2^24.
-template <class T> struct Moments { Index count; T mean, m2; };
+// an integer because a float stops counting at 2^24. mean_low is what rounding took off the mean:
+// without it, the gap between two means far from zero would have few digits left.
+template <class T> struct Moments { Index count; T mean, m2, mean_low; };
+
+// A 64-bit integer has more digits than a double.
+template <class X> constexpr bool is_integer64 = false;
+template <> inline constexpr bool is_integer64<long long> = true;
+template <> inline constexpr bool is_integer64<unsigned long long> = true;
+
+// What T(x) rounds away.
+template <class T, class X> __device__ T low_part(X x) {
+    if constexpr (is_integer64<X>) return (T(x - (x & 2047)) - T(x)) + T(int(x & 2047));
+    else return 0;
+}
 
 template <class T> struct Welford {
     using Acc = Moments<T>;
-    static __device__ Acc identity() { return {0, 0, 0}; }
-    static __device__ Acc map(Element x, Index) { return {1, T(x), 0}; }
+    static __device__ Acc identity() { return {0, 0, 0, 0}; }
+    static __device__ Acc map(Element x, Index) { return {1, T(x), 0, low_part<T>(x)}; }
     static __device__ Acc combine(Acc a, Acc b) {
-        Index count = a.count + b.count;
-        T share = T(b.count) / T(count ? count : 1);
-        T weight = T(a.count) * share;  // 0 beside the identity, so it multiplies delta first
-        T delta = b.mean - a.mean;
-        return {count, a.mean + delta * share, a.m2 + b.m2 + weight * delta * delta};
+        // The larger group's mean moves towards the smaller's, by at most half of the gap.
+        Acc many = a, few = b;
+        if (a.count < b.count) many = b, few = a;
+        Index count = many.count + few.count;
+        T share = T(few.count) / T(count ? count : 1);
+        T weight = T(many.count) * share;  // 0 beside the identity, so it multiplies first
+        // Halved, because the whole gap between two finite numbers can overflow.
+        T half_gap = (few.mean / 2 - many.mean / 2) + (few.mean_low - many.mean_low) / 2;
+        T step = many.mean_low + half_gap * (2 * share);
+        T mean = many.mean + step;
+        T m2 = many.m2 + (few.m2 + 4 * weight * half_gap * half_gap);
+        return {count, mean, m2, step - (mean - many.mean)};
+    }
+};
+
+// fraction * 2^exponent. A product kept like this cannot overflow or underflow on the way, so its
+// answer does not depend on whether a zero or a tiny factor comes early or late.
+template <class T, class E = long long> struct Scaled { T fraction; E exponent; };
+
+// Moves a number's exponent out of it, exactly. Zero, infinity and NaN stay what they are.
+template <class E> __device__ Scaled<float, E> rescaled(float x, E exponent) {
+    int bits = min(__float_as_int(x) & 0x7f800000, 0x7e800000);
+    return {x * __int_as_float(0x7f000000 - bits), exponent + ((bits >> 23) - 127)};
+}
+template <class E> __device__ Scaled<double, E> rescaled(double x, E exponent) {
+    int bits = min(int(__double_as_longlong(x) >> 52) & 0x7ff, 0x7fd);
+    return {x * __longlong_as_double((0x7fell - bits) << 52), exponent + (bits - 1023)};
+}
+
+template <class T> struct ScaledProd {
+    using Acc = Scaled<T>;
+    static __device__ Acc identity() { return {1, 0}; }
+    static __device__ Acc map(Element x, Index) { return rescaled(T(x), 0ll); }
+    static __device__ Acc combine(Acc a, Acc b) {
+        return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
     }
 };
 

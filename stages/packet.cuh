@@ -38,10 +38,12 @@ __device__ inline In element(const Packet& packet, unsigned k) {
 }
 
 // Elements FROM to FROM + N of a packet that starts at index `first`. A tree, unlike a chain, has
-// steps that can overlap, and Welford's counts in it are constants, so its divisions compile away.
-template <unsigned FROM, unsigned N> __device__ Acc tree(const Packet& packet, Index first) {
-    if constexpr (N == 1) return map(element(packet, FROM), first + FROM);
-    else return combine(tree<FROM, N / 2>(packet, first), tree<FROM + N / 2, N / 2>(packet, first));
+// steps that can overlap.
+template <class O, unsigned FROM, unsigned N>
+__device__ auto tree(const Packet& packet, Index first) {
+    if constexpr (N == 1) return O::map(element(packet, FROM), first + FROM);
+    else return O::combine(tree<O, FROM, N / 2>(packet, first),
+                           tree<O, FROM + N / 2, N / 2>(packet, first));
 }
 
 // A packet's total under another op than Op.
@@ -70,28 +72,110 @@ template <class Extreme, unsigned N> __device__ auto extreme(const Elements<N>& 
     }
 }
 
-template <unsigned N> __device__ Acc packet_total(const Elements<N>& packet, Index first) {
+template <class O, unsigned N> __device__ auto packet_total(const Elements<N>& packet, Index first) {
+    using T = decltype(O::identity());
     // A 64-bit add costs two instructions, and a packet of narrow integers fits in 32 bits.
     constexpr bool sum64 =
-        __is_base_of(Op, Sum<long long>) || __is_base_of(Op, Sum<unsigned long long>);
-    constexpr bool min_or_max = __is_base_of(Op, Min<Acc>) || __is_base_of(Op, Max<Acc>);
-    if constexpr (sum64 && N >= 8) return fold<Sum<int>>(packet);
-    else if constexpr (min_or_max && N >= 8) return extreme<Op>(packet);
-    else return tree<0, N>(packet, first);
+        __is_base_of(O, Sum<long long>) || __is_base_of(O, Sum<unsigned long long>);
+    constexpr bool min_or_max = __is_base_of(O, Min<T>) || __is_base_of(O, Max<T>);
+    if constexpr (sum64 && N >= 8) return T(fold<Sum<int>>(packet));
+    else if constexpr (min_or_max && N >= 8) return extreme<O>(packet);
+    else return tree<O, 0, WIDTH>(packet, first);
 }
 
-// One thread's running total. Packet k of those given to add() starts at index first + k * gap.
+// The total of the packets that a thread has loaded together. Packet k starts at index
+// first + k * gap. An op has a Batch of its own where there is a cheaper way than combine().
+template <class O, unsigned N, bool POWER_OF_TWO = (N * WIDTH > 1 && (N & (N - 1)) == 0)>
+struct Batch {
+    static __device__ auto total(const Packet* packets, Index first, Index gap) {
+        auto batch = packet_total<O>(packets[0], first);
+        #pragma unroll
+        for (unsigned k = 1; k < N; ++k)
+            batch = O::combine(batch, packet_total<O>(packets[k], first + k * gap));
+        return batch;
+    }
+};
+
+template <class A, class B, unsigned N> struct Batch<Fused<A, B>, N, true> {
+    static __device__ typename Fused<A, B>::Acc total(const Packet* packets, Index first, Index gap) {
+        return {Batch<A, N>::total(packets, first, gap), Batch<B, N>::total(packets, first, gap)};
+    }
+};
+
+// term(x) for elements FROM to FROM + N of a batch, added in a tree.
+template <unsigned FROM, unsigned N, class Term>
+__device__ auto sum_of(const Packet* packets, Term term) {
+    if constexpr (N == 1) return term(element(packets[FROM / WIDTH], FROM % WIDTH));
+    else return sum_of<FROM, N / 2>(packets, term) + sum_of<FROM + N / 2, N / 2>(packets, term);
+}
+
+// The batch is in registers, so it can have two passes: its mean, then the distances from that.
+template <class T, unsigned N> struct Batch<Welford<T>, N, true> {
+    static constexpr unsigned COUNT = N * WIDTH;
+    template <class Term> static __device__ T sum(const Packet* packets, Term term) {
+        return T(sum_of<0, COUNT>(packets, term));
+    }
+    static __device__ Moments<T> total(const Packet* packets, Index, Index) {
+        constexpr T SHARE = T(1) / COUNT;
+        if constexpr (sizeof(T) == 8 && sizeof(In) <= 2) {  // narrow integers: all this is exact
+            T plain = sum(packets, [](auto x) { return int(x); });
+            T squares = sum(packets, [](auto x) {
+                if constexpr (sizeof(x) == 1) return int(x) * int(x);
+                else return 1ll * int(x) * int(x);
+            });
+            return {COUNT, plain * SHARE, squares - plain * SHARE * plain, 0};
+        } else {
+            T mean = sum(packets, [](auto x) { return T(x) * SHARE; });
+            auto distance = [mean](auto x) {
+                if constexpr (is_integer64<decltype(x)>) return (T(x) - mean) + low_part<T>(x);
+                else return T(x) - mean;
+            };
+            T squares = sum(packets, [&](auto x) { return distance(x) * distance(x); });
+            // The distances would add up to zero, had the mean not been rounded.
+            T low = squares < Limits<T>::highest() ? sum(packets, distance) * SHARE : 0;
+            return {COUNT, mean, squares - low * COUNT * low, low};
+        }
+    }
+};
+
+// Four fractions can be multiplied before they need rescaling, and so can any four f16 values.
+template <class T, unsigned N> struct Batch<ScaledProd<T>, N, true> {
+    template <unsigned FROM, unsigned COUNT>
+    static __device__ Scaled<T, int> product(const Packet* packets) {
+        if constexpr (COUNT == 1) {
+            T x = T(element(packets[FROM / WIDTH], FROM % WIDTH));
+#ifdef REDUCELAB_F16
+            return {x, 0};
+#else
+            return rescaled(x, 0);
+#endif
+        } else {
+            auto a = product<FROM, COUNT / 2>(packets);
+            auto b = product<FROM + COUNT / 2, COUNT / 2>(packets);
+            if (COUNT == 4) return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
+            return {a.fraction * b.fraction, a.exponent + b.exponent};
+        }
+    }
+    static __device__ Scaled<T> total(const Packet* packets, Index, Index) {
+        auto all = product<0, N * WIDTH>(packets);
+        return {all.fraction, all.exponent};
+    }
+};
+
+#ifdef REDUCELAB_LATER_PASS
+struct InputOp : Op { static __device__ auto map(In x, Index) { return x; } };
+#else
+using InputOp = Op;
+#endif
+
+// One thread's running total.
 template <class O = Op, bool WIDE = (WIDTH > 1)> struct Partial {
     Acc sofar = identity();
 
+    // The packets meet each other first. Only the last combine has a count that varies, so
+    // Welford's one division, which branches, comes after all the loads.
     template <unsigned N> __device__ void add(const Packet (&packets)[N], Index first, Index gap) {
-        // The packets meet each other first. Only the last combine has a count that varies, so
-        // Welford's one division, which branches, comes after all the loads.
-        Acc batch = packet_total(packets[0], first);
-        #pragma unroll
-        for (unsigned k = 1; k < N; ++k)
-            batch = combine(batch, packet_total(packets[k], first + k * gap));
-        sofar = combine(sofar, batch);
+        sofar = combine(sofar, Batch<InputOp, N>::total(packets, first, gap));
     }
     __device__ Acc total() const { return sofar; }
 };

@@ -9,6 +9,7 @@ import numpy as np
 
 from reducelab.devices.card import Card
 from reducelab.devices.choose import choose_device
+from reducelab.devices.protocol import Device
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import ReducelabError
 from reducelab.harness import ladder
@@ -79,27 +80,28 @@ def run(
         factor=factor,
         predicate=predicate,
     )
-    chosen = choose_device(device, card)
-    if order_seed is not None:
-        require_whole("order_seed", order_seed, 0, 2**64 - 1)
-        if not isinstance(chosen, SimulatedDevice):
-            raise ReducelabError('a card picks its own order of blocks: add device="sim"')
-        chosen.order_seed = order_seed
+    chosen = _device(device, card, order_seed)
     return _collect(ladder.new_record(chosen), ladder.run(_flat(targets), settings, chosen))
 
 
 def sweep(
     *targets: Target | Iterable[Target],
     sizes: Size | Iterable[Size] | None = None,
+    n: Size | Iterable[Size] | None = None,
     device: str = "auto",
     card: str | Path | Card = "t4",
+    order_seed: int | None = None,
     **settings: Any,
 ) -> Report:
     """Run each target at each size, as `reducelab sweep` does. `settings` are those of `run`.
 
     By default the sizes rise fourfold from 1K, to 16M on the simulator and to 128M on a GPU.
+    `n` is another name for `sizes`.
     """
-    chosen = choose_device(device, card)
+    if n is not None and sizes is not None:
+        raise ReducelabError("n is another name for sizes: give one of them")
+    sizes = n if sizes is None else sizes
+    chosen = _device(device, card, order_seed)
     counts = rising_sizes(chosen.kind) if sizes is None else listed_sizes(sizes)
     results = ladder.sweep(_flat(targets), counts, read_settings(**settings), chosen)
     return _collect(ladder.new_record(chosen), results)
@@ -156,6 +158,16 @@ def rising_sizes(
 
 def listed_sizes(sizes: Size | Iterable[Size]) -> list[int]:
     return sorted(set(map(parse_size, _commas(sizes).split(","))))
+
+
+def _device(name: str, card: str | Path | Card, order_seed: int | None) -> Device:
+    chosen = choose_device(name, card)
+    if order_seed is not None:
+        require_whole("order_seed", _plain(order_seed), 0, 2**64 - 1)
+        if not isinstance(chosen, SimulatedDevice):
+            raise ReducelabError('a card picks its own order of blocks: add device="sim"')
+        chosen.order_seed = int(order_seed)
+    return chosen
 
 
 def _flat(targets: Iterable[Target | Iterable[Target]]) -> list[Target]:

@@ -1,6 +1,7 @@
 """`reducelab.reduce`: the fastest stages, behind NumPy's interface."""
 
 import math
+import os
 import threading
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from reducelab.devices.choose import choose_device
+from reducelab.devices.choose import DEVICES, choose_device
 from reducelab.devices.protocol import Device
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import BadType, BadValue
@@ -19,7 +20,13 @@ from reducelab.harness.layout import normalise_axes
 from reducelab.optimize.array_views import View, on_card, on_host
 from reducelab.optimize.reducer import Answers, Axes, layout_of, reduce_host, reduce_on_card
 
-_one_upload_at_a_time = threading.Lock()
+# One upload or compilation at a time. A fork waits its turn too: the child has only the forking
+# thread, so any lock that another held, here or in a library, would stay locked for ever.
+_busy = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_busy.acquire, after_in_parent=_busy.release, after_in_child=_busy.release
+    )
 
 
 def reduce(
@@ -39,6 +46,9 @@ def reduce(
     a PyCUDA, CuPy or PyTorch array on a GPU, which is read where it lies. Results are NumPy's
     arrays and scalars, in the dtypes that NumPy gives; your own op's is that of its accumulator.
     """
+    device = str(device).strip().lower()
+    if device not in DEVICES:
+        raise BadValue(f"there is no device {device!r}: choose from {', '.join(DEVICES)}")
     array = on_card(x)
     if array:
         view = array.view
@@ -54,7 +64,7 @@ def reduce(
             raise BadValue(f"x is on a GPU, so it cannot go to {device!r}: copy it to the host")
         answers = reduce_on_card(found, array, axes)
     else:
-        with _one_upload_at_a_time:
+        with _busy:
             answers = reduce_host(found, memory, view, axes, _device(device))
 
     results = []
@@ -71,13 +81,16 @@ def _find(op: object, dtype: str) -> Op:
         )
     spelling = op if isinstance(op, str | Path) else tuple(map(str, op))
     if ".cuh" in str(spelling).lower():  # read each time, since its author may be editing it
-        return find_op(spelling, DTYPES[dtype])
+        return _read_op(spelling, dtype)
     return _built_in(spelling, dtype)
 
 
-@lru_cache
-def _built_in(spelling: str | tuple[str, ...], dtype: str) -> Op:
-    return find_op(spelling, DTYPES[dtype])
+def _read_op(spelling: str | Path | tuple[str, ...], dtype: str) -> Op:
+    with _busy:
+        return find_op(spelling, DTYPES[dtype]).with_scaled_products()
+
+
+_built_in = lru_cache(_read_op)
 
 
 def _axes(axis: int | Sequence[int] | None, ndim: int, op: Op) -> Axes:
@@ -113,7 +126,7 @@ def _cast(answer: Any, dtype: DType) -> Any:
 
 
 def _device(name: str) -> Device:
-    chosen = _chosen(str(name))
+    chosen = _chosen(name)
     # A simulator of its own for each call, so that a fault or Ctrl-C leaves nothing behind.
     return SimulatedDevice(chosen.card, count=False) if chosen.kind == "sim" else chosen
 

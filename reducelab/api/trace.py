@@ -33,6 +33,10 @@ def trace(
     worth of small whole numbers. `values` is a list, an array or a .npy file of your own.
     `settings` are those of `run`. A faulty kernel is traced too, and has `.findings`.
     """
+    if values is not None and settings.get("input") is not None:
+        raise ReducelabError("input is another name for values: give one of them")
+    if settings.get("keepdims"):
+        raise ReducelabError("a trace shows one block, so keepdims would change nothing: drop it")
     chosen = read_settings(block=block, n=n, op=op, **settings)
     if isinstance(values, list | tuple | range):  # they have no type, so they take the kernel's
         try:

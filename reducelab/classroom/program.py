@@ -31,7 +31,7 @@ class ConfinedProgram(Program):
 
 def exercise_op(exercise: Exercise) -> Op:
     launch = exercise.launch
-    op = find_op(launch.op or DEFAULT_OP, find_dtype(exercise.dtype))
+    op = find_op(launch.op or DEFAULT_OP, find_dtype(exercise.dtype)).plain()
     one_answer = launch.grid == 1 or launch.output == "total" or exercise.rows_per_block
     if not op.scalar and (exercise.accumulator or not one_answer):
         raise ReducelabError(

@@ -1,6 +1,7 @@
 """A CUDA context that is current only inside a `with` block, for one thread at a time."""
 
 import atexit
+import os
 import threading
 from contextlib import suppress
 from types import TracebackType
@@ -31,9 +32,14 @@ class Context:
         self.handle: int = self._context.handle
         self._lock = threading.RLock()
         self._depth = 0
+        self._process = os.getpid()
         atexit.register(self.close)
 
     def __enter__(self) -> None:
+        if os.getpid() != self._process:  # before the lock, whose holder the fork left behind
+            raise ReducelabError(
+                'CUDA cannot be used in a forked process: start it with the "spawn" method'
+            )
         self._lock.acquire()
         try:
             if self.closed:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reducelab.findings import Finding
-from reducelab.formula.ops import ARGS, Op
+from reducelab.formula.ops import ARGS, Op, Root
 from reducelab.formula.reference import Array, Expected
 
 LISTED = 16
@@ -35,18 +35,29 @@ def judge(
             place = ", ".join(map(str, np.unravel_index(row, answer.shape)))
             message += f", at output [{place}]; {len(wrong)} of {got.size} outputs differ"
         if len(certain):
-            return _wrong_result(message, n, is_index=root.name in ARGS)
+            # A chain through every element of a row is the order that rounds most.
+            loosest = np.broadcast_to(right.tolerance(max(depth, n // got.size)), got.shape)
+            in_any_order = row in mismatches(got, right, loosest)
+            return _wrong_result(root, message, n, in_any_order=in_any_order)
         doubt = _out_of_range(right, message, n)
     return doubt
 
 
-def _wrong_result(message: str, n: int, *, is_index: bool) -> Finding:
-    why = "Rounding cannot explain the difference, in any order of combining."
+def _wrong_result(root: Root, message: str, n: int, *, in_any_order: bool) -> Finding:
+    rounding = f"Rounding in {root.number.name}" if root.number.floating else "Rounding"
+    why = f"{rounding} cannot explain the difference, in any order of combining."
+    if not in_any_order:
+        why = (
+            f"{rounding} could move the answer this far only along a longer chain of additions "
+            "than the launch seems to have."
+        )
+    if root.name == "var" and root.extended:
+        why = "A variance whose mean is kept in two parts, as in ops.cuh, is closer than this."
     fix = (
         "Check that every element is combined exactly once, that idle threads supply the op's "
         "identity, and that the launch line says how the kernel should be launched."
     )
-    if is_index:
+    if root.name in ARGS:
         why = "The answer is the index of the extreme, and of equal ones the smallest."
         fix = (
             "Check that each value travels with its index, that a tie goes to the smaller index "

@@ -6,8 +6,11 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reducelab.errors import BadType
+
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

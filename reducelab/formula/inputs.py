@@ -6,7 +6,7 @@ import numpy as np
 
 from reducelab.formula.dtypes import DType
 from reducelab.formula.ops import ARGS, SUMS, Op
-from reducelab.formula.reference import TILE, Array, as_rows
+from reducelab.formula.reference import TILE, Array, as_rows, grain
 
 TABLE = 256
 RUN, RUNS = 61, 1024
@@ -40,6 +40,34 @@ def generate(op: Op, shape: tuple[int, ...], axes: tuple[int, ...], seed: int) -
 def sums_are_exact(op: Op) -> bool:
     """Whether `generate` keeps this op's plain sums exact, at any length."""
     return not _has(op, "prod") and not any(root.own for root in op.roots)
+
+
+def rounded_to_exact(op: Op, data: Array, axes: tuple[int, ...]) -> Array | None:
+    """A user's data, rounded until its sums are exact in any order. None if that cannot be done.
+
+    Rounding may hide hundreds of lost elements of the data itself, but not one of these. Signs and
+    sizes stay, so a fault that depends on the values still shows, and no element becomes zero.
+    """
+    sums = [root for root in op.roots if root.name in SUMS and root.number.floating]
+    others = [root for root in op.roots if root not in sums]
+    if not sums or not op.dtype.floating or any(r.own or r.name in ("prod", "var") for r in others):
+        return None
+    number = min((root.number for root in sums), key=lambda each: each.digits)
+    length = math.prod(data.shape[k] for k in axes)
+    if not 0 < 2 * length <= number.largest_whole:
+        return None
+    values = data.astype(np.float64 if op.dtype.name == "f64" else np.float32)
+    with np.errstate(all="ignore"):
+        # Rounding up adds at most a grain to each element, so half of the room is left for that.
+        step = 2 * grain(np.abs(values).sum(axes, np.float64, keepdims=True), number)
+        if _has(op, "l2_square"):
+            squares = grain(np.square(values).sum(axes, np.float64, keepdims=True), number)
+            step = np.exp2(np.ceil(np.log2(np.maximum(step, 4 * np.sqrt(squares)))))
+        values /= step
+        np.copysign(np.maximum(np.rint(np.abs(values)), 1), values, out=values)
+        values *= step
+        rounded = values.astype(data.dtype, copy=False)
+        return rounded if np.isfinite(rounded).all() else None
 
 
 def _has(op: Op, *names: str) -> bool:

@@ -15,9 +15,9 @@ from reducelab.devices.card import load_card
 from reducelab.devices.protocol import Launch
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import ReducelabError
-from reducelab.formula.ops import Op, Root
-from reducelab.formula.reference import Array
-from reducelab.harness.stage_macros import make_unit
+from reducelab.formula.accumulators import Op, Root
+from reducelab.formula.dtypes import Array
+from reducelab.formula.stage_macros import make_unit
 
 BLOCK = 256
 CHUNK = 2**22
@@ -95,6 +95,11 @@ class OwnOp:
         for buffer in (out, *inputs):
             device.free(buffer)
         return result
+
+
+def finish_own(root: Root, totals: Array) -> Array:
+    with OwnOp(root) as op:
+        return op.finish(totals)
 
 
 def unit_applying(root: Root, function: str) -> Unit:

@@ -1,4 +1,4 @@
-"""Read a reader's own op, and test the laws that let a kernel reorder it.
+"""Read a reader's own op.
 
 The op is a .cuh file with identity(), map(x) and combine(a, b). It may have a finish(a) too, which
 gives the answer, and must if its accumulator is a struct.
@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,10 @@ from reducelab.compiler.cpp import syntax
 from reducelab.compiler.cpp.source import Source, read_source
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.errors import CompileError, ReducelabError
+from reducelab.formula.accumulators import OwnCode, Root, summed_as
 from reducelab.formula.dtypes import DTYPES, DType
-from reducelab.formula.ops import OwnCode, Root, summed_as
-from reducelab.formula.own_op import OwnOp, unit_applying
-
-SAMPLES = (1, 2, 3, 0, -1, 5, -2, 8, -7, 12, 31, -20, 60)
-FRACTIONS = (0.1, -0.3, 1.7, 1e-3, -41.9)
+from reducelab.formula.own_op import OwnOp, finish_own, unit_applying
+from reducelab.formula.own_op_laws import check_laws
 
 # `In` and `Acc` are declared one namespace out, so that the reader may declare their own.
 # A struct is packed as those of ops.cuh are. It would also lead a stage's call of combine() to the
@@ -61,8 +59,9 @@ def read_own_op(path: Path, dtype: DType) -> Root:
 def _checked(source: Source, dtype: DType) -> Root:
     root = _with_its_types(_wrapped(source, dtype))
     with OwnOp(root) as op, np.errstate(all="ignore"):
-        rounds = _check_laws(op)
-        return replace(root, own=replace(op.code, identity=op.identity().tobytes(), rounds=rounds))
+        code = replace(op.code, rounds=check_laws(op), identity=op.identity().tobytes())
+    finish = partial(finish_own, root) if code.finishes else None
+    return replace(root, own=replace(code, finish=finish))
 
 
 def _wrapped(source: Source, dtype: DType) -> Root:
@@ -105,78 +104,3 @@ def _with_its_types(root: Root) -> Root:
         own = replace(root.own, struct_bytes=accumulator.itemsize if is_struct else 0)
         return replace(root, number=DTYPES[answer.dtype], own=own)
     raise ReducelabError(f"{root.name}: {problem}")
-
-
-def _check_laws(op: OwnOp) -> bool:
-    """Raise a counter-example if the samples hold one. Return whether the op may round."""
-    root, dtype = op.root, op.code.element
-    samples = np.array(SAMPLES + FRACTIONS * dtype.floating)
-    samples = (samples if dtype.signed else np.abs(samples)).astype(dtype.numpy)
-    values = op.map(samples)
-    # A NaN means that the sample is outside the op's domain.
-    usable = np.flatnonzero(~np.isnan(op.finish(op.combine(values, values))))
-    if not len(usable):
-        raise ReducelabError(f"{root.name} gave NaN for every value that it was tried on")
-    places = [grid.ravel() for grid in np.meshgrid(usable, usable, usable, indexing="ij")]
-    a, b, c = (values[place] for place in places)
-    unit, both = op.identity(), op.combine(a, b)
-    laws = (
-        (
-            "is not associative, so a tree would change its answer",
-            ("combine(combine({0}, {1}), {2})", op.combine(both, c)),
-            ("combine({0}, combine({1}, {2}))", op.combine(a, op.combine(b, c))),
-        ),
-        (
-            "is not commutative, and the stages reorder its operands",
-            ("combine({0}, {1})", both),
-            ("combine({1}, {0})", op.combine(b, a)),
-        ),
-        (
-            "has an identity() that is not one",
-            ("combine({0}, identity())", op.combine(a, unit)),
-            ("the first operand", a),
-        ),
-        (
-            "has an identity() that is not one",
-            ("combine(combine({0}, {1}), identity())", op.combine(both, unit)),
-            ("combine({0}, {1})", both),
-        ),
-    )
-    alone = [op.finish(each) for each in (a, b, c)]
-    for complaint, *sides in laws:
-        left, right = (op.finish(totals) for _, totals in sides)
-        differ = (left != right) & ((left == left) | (right == right))
-        if root.number.floating:
-            sizes = np.nan_to_num(np.abs([*alone, left]), posinf=0)
-            # The fields of a struct may be far larger than its answer.
-            size = sizes.max(axis=0 if root.scalar else None)
-            differ &= ~(np.abs(left - right) <= 64 * root.number.roundoff * size)
-        if differ.any():
-            k = differ.argmax()
-            names = [
-                str(values[at[k]]) if root.scalar else f"map({samples[at[k]]!s})" for at in places
-            ]
-            verb = "finishes as" if op.code.finishes else "is"
-            example = f"{sides[0][0]} {verb} {left[k]!s}, but {sides[1][0]} {verb} {right[k]!s}"
-            raise ReducelabError(f"{root.name} {complaint}: {example.format(*names)}")
-    merged = op.finish(both)
-    picks = bool(((merged == alone[0]) | (merged == alone[1])).all())
-    if picks and root.scalar:
-        _check_identity_loses(op)
-    # Samples that are all exact prove nothing of a long sum. An op that only picks is safe.
-    return root.number.floating and not picks
-
-
-def _check_identity_loses(op: OwnOp) -> None:
-    """For a kind of min or max, an identity such as 999999 is one only until a larger element."""
-    dtype = op.code.element
-    largest = dtype.largest_whole
-    if dtype.floating:
-        largest = np.nextafter(*np.array([np.inf, 0], dtype.numpy))
-    values = op.map(np.array([largest, -largest if dtype.signed else 0], dtype.numpy))
-    for value, got in zip(values, op.combine(values, op.identity()), strict=True):
-        if np.isfinite(value) and got != value:
-            raise ReducelabError(
-                f"{op.root.name} has an identity() that is not one: "
-                f"combine({value!s}, identity()) is {got!s}"
-            )

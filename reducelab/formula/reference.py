@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from reducelab.formula.accumulators import ARGS, SUMS, Op, Root
+from reducelab.formula.dtypes import Array as Array
 from reducelab.formula.dtypes import DType
-from reducelab.formula.ops import ARGS, SUMS, Op, Root
 
-Array = NDArray[Any]
 TILE = 2**16  # elements widened at once: few enough to stay in cache
 
 
@@ -138,8 +137,7 @@ def _sum(root: Root, matrix: _Tiled, known_exact: bool) -> Expected:
     leaves_range: Array | bool = False
     if root.number.floating and not known_exact:
         magnitudes = totals if root.name in maps else matrix.sum(np.abs)
-        whole = matrix.all(lambda tile: tile == np.rint(tile))
-        exact = whole & (magnitudes <= root.number.largest_whole)
+        exact = _adds_exactly(root, matrix, magnitudes)
         tiny = _underflow(root.number)
         if root.number.name == "f32":  # a card's atomicAdd loses the whole of a subnormal
             tiny /= root.number.roundoff
@@ -151,6 +149,26 @@ def _sum(root: Root, matrix: _Tiled, known_exact: bool) -> Expected:
     return Expected(_narrowed(root, totals), root.number, scale, leaves_range=leaves_range)
 
 
+def grain(magnitudes: Array, number: DType) -> Array:
+    """The smallest power of two whose multiples, up to these magnitudes, `number` holds exactly."""
+    fraction, exponent = np.frexp(magnitudes)
+    power = np.ldexp(1.0, exponent - (fraction == 0.5) - number.digits)
+    return np.asarray(np.maximum(power, _underflow(number)))
+
+
+def _adds_exactly(root: Root, matrix: _Tiled, magnitudes: Array) -> Array:
+    """Where every term is a whole number of grains, so that every partial sum is too."""
+    grains = grain(magnitudes, root.number)
+    if root.name == "l2_square":
+        grains = np.exp2(np.ceil(np.log2(grains) / 2))
+
+    def whole(tile: Array, down: slice, _: slice) -> Array:
+        return np.asarray(np.rint(tile / grains[down, None]) * grains[down, None] == tile)
+
+    in_range = magnitudes <= _limits(root.number).max
+    return np.asarray(in_range & matrix.fold(np.logical_and, True, whole))
+
+
 def _product(root: Root, matrix: _Tiled) -> Expected:
     totals = _narrowed(root, matrix.fold(np.multiply, matrix.wide.type(1), lambda tile, *_: tile))
     if not root.number.floating:
@@ -159,6 +177,8 @@ def _product(root: Root, matrix: _Tiled) -> Expected:
     scale = np.where(powers_of_two, 0, np.abs(totals) + _underflow(root.number))
     # Unlike a sum's, every one of a product's roundings is relative to the whole.
     expected = Expected(totals, root.number, scale, roundings=matrix.length)
+    if root.extended:
+        return expected
 
     def exponents(tile: Array) -> Array:
         return np.nan_to_num(np.log2(np.abs(tile)), posinf=0, neginf=0)
@@ -172,14 +192,20 @@ def _product(root: Root, matrix: _Tiled) -> Expected:
 
 def _variance(root: Root, matrix: _Tiled) -> Expected:
     means = matrix.sum(lambda tile: tile) / matrix.length
-    squares = matrix.fold(
-        np.add, matrix.wide.type(0), lambda tile, down, _: np.square(tile - means[down, None])
-    )
+
+    def about_the_mean(power: int) -> Array:
+        zero = matrix.wide.type(0)
+        return matrix.fold(np.add, zero, lambda tile, down, _: (tile - means[down, None]) ** power)
+
+    squares = about_the_mean(2)
+    squares -= np.nan_to_num(about_the_mean(1) ** 2 / matrix.length, posinf=0)  # `means` rounded
     variances = squares / matrix.length
     # Chan, Golub and LeVeque: the error grows with the condition number, sqrt(1 + mean²/var).
-    # A step of the merge rounds about four times.
-    spread = np.sqrt(variances) + root.number.roundoff * np.abs(means)
-    scale = 4 * spread * np.hypot(spread, means) + _underflow(root.number)
+    # A step of the merge rounds about four times. A mean in two parts acts as a tiny one,
+    # and then little is left but the two additions to m2.
+    offsets, steps = (np.abs(means) * root.number.roundoff, 2) if root.extended else (means, 4)
+    spread = np.sqrt(variances) + root.number.roundoff * np.abs(offsets)
+    scale = steps * spread * np.hypot(spread, offsets) + _underflow(root.number)
     leaves_range = _overflows(squares + np.abs(means), root.number)
     return Expected(_narrowed(root, variances), root.number, scale, leaves_range=leaves_range)
 

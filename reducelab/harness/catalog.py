@@ -3,12 +3,11 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from reducelab.errors import ReducelabError
+from reducelab.formula.stage_macros import STAGES_DIR as STAGES_DIR
 
-STAGES_DIR = Path(import_module("reducelab.stages").__path__[0]).resolve()
 PAPER = range(1, 8)
 """The stages of Mark Harris's paper, which run when none is named."""
 

@@ -10,6 +10,7 @@ from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.answers import LOOSE
 from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.inputs import rounded_to_exact
 from reducelab.formula.ops import Op, find_op
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Case, contiguous
@@ -134,7 +135,21 @@ class _Ladder:
             return replace(blank, findings=tuple(error.findings))
         if result.ok and case.weak(rung.depth):
             return self._second_opinion(program, rung, result)
+        if result.ok and result.tolerance and self.data is not None:
+            return self._without_rounding(program, case, result)
         return result
+
+    def _without_rounding(self, program: Program, case: Case, result: Result) -> Result:
+        """A tolerance can hide lost elements, so the kernel must also pass where there is none."""
+        data = rounded_to_exact(program.op, case.data, case.axes)
+        if data is None:
+            case = Case.generate(program.op, case.data.shape, case.axes, self.settings.seed)
+        else:
+            case = Case.of(program.op, data, case.axes)
+        other = run_trial(program, case, self.device, keepdims=self.settings.keepdims)
+        which = "a generated input" if data is None else "a copy whose sums are exact"
+        note = f"Rounding could hide this fault on your input. This is the result for {which}."
+        return result if other.ok else replace(other, notes=(*other.notes, note))
 
     def _refusal(self, program: Program, n: int) -> Result | None:
         """A user's file must pass `check` before it runs at full size, or at all on a card."""

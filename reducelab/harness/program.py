@@ -9,9 +9,9 @@ from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import DTYPES, DType, find_dtype
 from reducelab.formula.ops import Op, find_op
+from reducelab.formula.stage_macros import make_unit
 from reducelab.harness.kernels import KernelFile, stage_for_axes, stage_for_tuples
 from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_DTYPE, DEFAULT_OP, Settings
-from reducelab.harness.stage_macros import make_unit
 
 LARGEST_BLOCK = 1024
 LARGEST_GRID = 2**31 - 1
@@ -151,6 +151,8 @@ def _follow_signature(program: Program, spelling: str, *, dtype_is_given: bool) 
     if element == op.dtype and holds(accumulator, op):
         return program
     actual = find_op(spelling, element)
+    if not holds(accumulator, actual):
+        actual = actual.plain()
     if not holds(accumulator, actual):
         actual = actual.accumulating_in(_scalar_accumulator(accumulator, actual, file))
     return replace(program, op=actual, compiled_for=op)

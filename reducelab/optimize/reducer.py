@@ -1,6 +1,5 @@
 """Reduce a view on a device, remembering whatever need not be worked out twice."""
 
-import threading
 from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
@@ -58,9 +57,8 @@ def reduce_on_card(op: Op, array: OnCard, axes: Axes) -> Answers:
 def forget_plans() -> None:
     """So that the next calls use what has just been tuned."""
     _plan.cache_clear()
-    with _reducers_lock:
-        for reducer in _reducers.values():
-            reducer.forget()
+    for reducer in list(_reducers.values()):
+        reducer.forget()
 
 
 @lru_cache(MOST_REMEMBERED)
@@ -124,7 +122,6 @@ class _CardReducer:
 
 _reducers: dict[object, _CardReducer] = {}
 """By context, and again by how the driver names the owner of an address."""
-_reducers_lock = threading.Lock()
 
 
 def _reducer_for(address: int) -> _CardReducer:
@@ -132,8 +129,7 @@ def _reducer_for(address: int) -> _CardReducer:
     reducer = _reducers.get(owner)
     if reducer is None or reducer.device.context.closed:
         device = _device_holding(address, context=owner[1])
-        with _reducers_lock:
-            reducer = _reducers[owner] = _reducers.setdefault(device.context, _CardReducer(device))
+        reducer = _reducers[owner] = _reducers.setdefault(device.context, _CardReducer(device))
     return reducer
 
 

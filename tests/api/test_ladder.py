@@ -43,3 +43,9 @@ def test_targets_may_come_in_a_list_and_numbers_from_numpy():
     assert [(each.stage, each.block) for each in report] == [(1, 64), (2, 64), (7, 64)]
     with pytest.raises(reducelab.ReducelabError, match="no setting 'blocks'"):
         reducelab.sweep(3, blocks=64, device="sim")
+
+
+def test_a_sweep_takes_n_for_its_sizes():
+    assert [each.n for each in reducelab.sweep(3, n="4K", device="sim", order_seed=1)] == [4096]
+    with pytest.raises(reducelab.ReducelabError, match="give one of them"):
+        reducelab.sweep(3, n=8, sizes=[16])

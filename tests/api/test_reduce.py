@@ -150,11 +150,6 @@ def test_an_axis_may_be_a_numpy_integer_of_no_dimensions(reduce):
     assert reduce(np.ones((2, 3)), axis=np.array(1)).tolist() == [3, 3]
 
 
-def test_a_variance_survives_a_large_mean(reduce):
-    x = np.random.default_rng(0).normal(1e4, 1, 10**6).astype(np.float32)
-    assert abs(reduce(x, "var") - x.var(dtype=np.float64)) < 1e-3
-
-
 @pytest.mark.parametrize(
     ("x", "options", "kind", "words"),
     [

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import reducelab
 from tests.stages.running import passing, run
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -38,5 +39,30 @@ def test_a_lost_block_is_beyond_the_tolerance_of_real_data(device):
 
 
 def test_a_loose_tolerance_gets_a_second_opinion(device):
+    data = np.random.default_rng(0).standard_normal(2**16, np.float32)
+    data -= data.mean()
+    assert "a generated input passed too" in passing(device, 8, input=data).notes[-1]
+
+
+def test_a_variance_is_held_to_its_last_digits_however_large_the_mean(device):
     data = 1e4 + np.random.default_rng(0).standard_normal(2**16, np.float32)
-    assert "a generated input passed too" in passing(device, 10, op="var", input=data).notes[-1]
+    assert passing(device, 10, op="var", input=data).tolerance < 1e-5
+
+
+TOTAL = """
+// reducelab: block=64 output=total
+__global__ void reduce(const float* in, float* out, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float x = i < n && (KEPT) ? in[i] : 0;
+    for (int gap = 16; gap; gap /= 2) x += __shfl_down_sync(~0u, x, gap);
+    if (threadIdx.x % 32 == 0) atomicAdd(out, x);
+}
+"""
+
+
+@pytest.mark.parametrize("kept", ["true", "i != 250000", "i < 250000 || in[i] < 1.999f"])
+def test_a_few_lost_elements_of_a_users_input_show(tmp_path, kept):
+    path = tmp_path / "total.cu"
+    path.write_text(TOTAL.replace("KEPT", kept))
+    data = np.random.default_rng(0).uniform(1, 2, 300_000).astype(np.float32)
+    assert reducelab.run(path, input=data, device="sim").ok == (kept == "true")

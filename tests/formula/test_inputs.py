@@ -4,7 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reducelab.formula.dtypes import DTYPES, find_dtype
+from reducelab.formula.inputs import rounded_to_exact
 from reducelab.formula.ops import BUILT_IN, find_op
+from reducelab.formula.reference import reference
 from reducelab.harness.case import Case
 
 NUMBERS = [name for name in DTYPES if name != "bool"]
@@ -53,3 +55,18 @@ def test_the_seed_decides():
     first, again, other = (case("sum", "i32", (100,), seed=seed).data for seed in (1, 1, 2))
     assert (first == again).all()
     assert (first != other).any()
+
+
+@given(
+    st.sampled_from(["sum", "mean", "l1", "l2_square", "sum,l2_square,max"]),
+    st.sampled_from(["f16", "bf16", "f32", "f64"]),
+    st.integers(1, 3000),
+    st.integers(-3, 3),
+)
+def test_a_rounded_copy_of_any_data_has_exact_sums_and_no_zeros(op, dtype, n, power):
+    op = find_op(op, find_dtype(dtype))
+    data = (np.random.default_rng(n).standard_normal((2, n)) * 10.0**power).astype(op.dtype.numpy)
+    rounded = rounded_to_exact(op, data, (1,))
+    assert rounded.astype(np.float64).all()
+    assert (np.signbit(rounded) == np.signbit(data)).all()
+    assert not any(each.tolerance(n).any() for each in reference(op, rounded))

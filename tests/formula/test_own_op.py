@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -64,16 +66,8 @@ def test_a_compile_error_names_the_readers_line(device, write):
     assert not raised.value.findings[0].lines
 
 
-LOG_SUM_EXP = """\
-struct Acc { float top; double sum; };
-__device__ Acc identity() { return {-FLT_MAX, 0}; }
-__device__ Acc map(In x) { return {float(x), 1}; }
-__device__ Acc combine(Acc a, Acc b) {
-    float top = fmaxf(a.top, b.top);
-    return {top, a.sum * expf(a.top - top) + b.sum * expf(b.top - top)};
-}
-__device__ float finish(Acc a) { return a.top + logf(a.sum); }
-"""
+PAGE = (Path(__file__).parents[2] / "book/further/own-op.md").read_text(encoding="utf-8")
+LOG_SUM_EXP = PAGE.partition("%%writefile logsumexp.cuh\n")[2].partition("```")[0]
 
 
 @pytest.fixture
@@ -85,10 +79,26 @@ def save(tmp_path):
     return save
 
 
+def test_the_books_log_sum_exp_takes_masked_rows(device, save):
+    x = np.random.default_rng(0).standard_normal((4, 300), np.float32)
+    x[0, 1:] = x[1] = x[2, :-1] = -np.inf
+    x[3, 7] = np.inf
+    got = reducelab.reduce(x, save(LOG_SUM_EXP), axis=1, device=device.kind)
+    np.testing.assert_allclose(got, np.logaddexp.reduce(x, axis=1), rtol=1e-6)
+
+
+def test_an_op_that_fails_only_where_two_masks_meet_is_refused(device, save):
+    text = LOG_SUM_EXP.replace("a.top == top ? a.sum : ", "").replace("-INFINITY", "-FLT_MAX")
+    with pytest.raises(ReducelabError, match=r"combine\(map\(-inf\), map\(-inf\)\).* gives nan"):
+        run(device, 10, op=save(text))
+
+
 def test_an_accumulator_may_be_a_struct(device, compiler, save):
     data = 1000 + np.random.default_rng(0).standard_normal((3, 700), np.float32)
     right = np.logaddexp.reduce(data.astype(np.float64), axis=1)
-    whole = passing(device, 10, op=save(LOG_SUM_EXP), input=data)
+    whole = passing(
+        device, 10, op=save(LOG_SUM_EXP.replace("top, sum", "top; double sum")), input=data
+    )
     assert whole.value == pytest.approx(np.logaddexp.reduce(right), rel=1e-6)
     rows = passing(device, 11, op=f"argmax,{save(LOG_SUM_EXP)}", input=data, axis=(1,))
     assert rows.value[1] == pytest.approx(right, rel=1e-6)
@@ -97,8 +107,9 @@ def test_an_accumulator_may_be_a_struct(device, compiler, save):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("-FLT_MAX, 0", "0, 1", r"not one: combine\(map\(1.0\), identity\(\)\) finishes as 1.31"),
-        (" * expf(b.top - top)", "", "not associative"),
+        ("-INFINITY, 0", "0, 1", r"not one: combine\(map\(1.0\), identity\(\)\) finishes as 1.31"),
+        ("scaled(b, top)", "b.sum", "not associative"),
+        ("a.top == top ? a.sum : ", "", r"combine\(identity\(\), identity\(\)\).* gives nan"),
         ("float finish", "float last", "needs a __device__ finish"),
     ],
 )

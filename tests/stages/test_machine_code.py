@@ -54,7 +54,8 @@ def first_loop_that_loads(code):
     [
         *(("sum", dtype, (2**28,)) for dtype in DTYPES),
         ("sum,min,max,var", "f32", (2**28,)),
-        ("var", "f64", (2**28,)),
+        *(("var", dtype, (2**28,)) for dtype in ("f64", "f32", "f16", "i64", "i32", "u8")),
+        ("prod", "f32", (2**28,)),
         ("argmax", "u8", (2**28,)),
         ("argmax", "i8", (2**28,)),
         *(("sum", "f32", (2**22, length)) for length in (8, 10, 16, 32, 33, 64)),
@@ -64,7 +65,7 @@ def first_loop_that_loads(code):
     ids=str,
 )
 def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op, dtype, shape):
-    op = find_op(op, DTYPES[dtype])
+    op = find_op(op, DTYPES[dtype]).with_scaled_products()
     plan = plan_fastest(op, contiguous(op, shape, -1), load_card("h100"))
     code = disassemble(plan.steps[0].unit, tmp_path)
     assert not [line for line in code if re.search(r"\b(STL|LDL)\b", line)]

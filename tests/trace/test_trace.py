@@ -151,7 +151,7 @@ def test_welford_s_fields():
     for cell in trace.useful:
         if not cell.given:
             part = trace.values[inputs_of(cell)]
-            assert cell.values == pytest.approx(
+            assert cell.values[:3] == pytest.approx(
                 (len(part), part.mean(), part.var() * len(part)), 1e-4
             )
 

@@ -86,16 +86,18 @@ template <class X> constexpr bool is_integer64 = false;
 template <> inline constexpr bool is_integer64<long long> = true;
 template <> inline constexpr bool is_integer64<unsigned long long> = true;
 
-// What T(x) rounds away.
-template <class T, class X> __device__ T low_part(X x) {
-    if constexpr (is_integer64<X>) return (T(x - (x & 2047)) - T(x)) + T(int(x & 2047));
-    else return 0;
+// x - origin. The top 53 bits of such an integer, and its other 11, each fit a double exactly.
+template <class T, class X> __device__ T distance_from(T origin, X x) {
+    if constexpr (is_integer64<X>) return (T(x & ~X(2047)) - origin) + T(int(x & 2047));
+    else return T(x) - origin;
 }
 
 template <class T> struct Welford {
     using Acc = Moments<T>;
     static __device__ Acc identity() { return {0, 0, 0, 0}; }
-    static __device__ Acc map(Element x, Index) { return {1, T(x), 0, low_part<T>(x)}; }
+    static __device__ Acc map(Element x, Index) {
+        return {1, T(x), 0, is_integer64<Element> ? distance_from(T(x), x) : 0};
+    }
     static __device__ Acc combine(Acc a, Acc b) {
         // The larger group's mean moves towards the smaller's, by at most half of the gap.
         Acc many = a, few = b;

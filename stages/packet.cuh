@@ -109,6 +109,14 @@ __device__ auto sum_of(const Packet* packets, Term term) {
     else return sum_of<FROM, N / 2>(packets, term) + sum_of<FROM + N / 2, N / 2>(packets, term);
 }
 
+// total + the dot product of two words of four bytes, in one instruction.
+template <class Byte> __device__ int dot4(unsigned a, unsigned b, int total) {
+    if constexpr (Byte(-1) < Byte(0))
+        asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+    else asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+    return total;
+}
+
 // The batch is in registers, so it can have two passes: its mean, then the distances from that.
 template <class T, unsigned N> struct Batch<Welford<T>, N, true> {
     static constexpr unsigned COUNT = N * WIDTH;
@@ -117,22 +125,38 @@ template <class T, unsigned N> struct Batch<Welford<T>, N, true> {
     }
     static __device__ Moments<T> total(const Packet* packets, Index, Index) {
         constexpr T SHARE = T(1) / COUNT;
-        if constexpr (sizeof(T) == 8 && sizeof(In) <= 2) {  // narrow integers: all this is exact
+        if constexpr (sizeof(In) == 1 && WIDTH > 1) {  // bytes, four to an instruction: exact
+            int plain = 0, squares = 0;
+            #pragma unroll
+            for (unsigned k = 0; k < COUNT / 4; ++k) {
+                unsigned four;
+                memcpy(&four, reinterpret_cast<const char*>(packets) + 4 * k, 4);
+                plain = dot4<In>(four, 0x01010101, plain);
+                squares = dot4<In>(four, four, squares);
+            }
+            return {COUNT, plain * SHARE, squares - plain * SHARE * plain, 0};
+        } else if constexpr (sizeof(T) == 8 && sizeof(In) <= 2) {  // other narrow integers: exact
             T plain = sum(packets, [](auto x) { return int(x); });
-            T squares = sum(packets, [](auto x) {
-                if constexpr (sizeof(x) == 1) return int(x) * int(x);
-                else return 1ll * int(x) * int(x);
-            });
+            T squares = sum(packets, [](auto x) { return 1ll * int(x) * int(x); });
             return {COUNT, plain * SHARE, squares - plain * SHARE * plain, 0};
         } else {
-            T mean = sum(packets, [](auto x) { return T(x) * SHARE; });
-            auto distance = [mean](auto x) {
-                if constexpr (is_integer64<decltype(x)>) return (T(x) - mean) + low_part<T>(x);
-                else return T(x) - mean;
-            };
-            T squares = sum(packets, [&](auto x) { return distance(x) * distance(x); });
-            // The distances would add up to zero, had the mean not been rounded.
-            T low = squares < Limits<T>::highest() ? sum(packets, distance) * SHARE : 0;
+            // A quarter of the batch finds the mean well enough, if T has digits to spare.
+            constexpr unsigned SOME = sizeof(In) < sizeof(T) && COUNT >= 8 ? COUNT / 4 : COUNT;
+            T mean = sum_of<0, SOME>(packets, [](auto x) { return T(x) * (T(1) / SOME); });
+            auto distance = [mean](auto x) { return distance_from(mean, x); };
+            T plain = 0, squares = 0;
+            if constexpr (sizeof(In) < sizeof(T) || is_integer64<In>) {  // a chain saves registers
+                #pragma unroll
+                for (unsigned k = 0; k < COUNT; ++k) {
+                    T each = distance(element(packets[k / WIDTH], k % WIDTH));
+                    plain += each, squares += each * each;
+                }
+            } else {  // a tree rounds less
+                plain = sum(packets, distance);
+                squares = sum(packets, [&](auto x) { return distance(x) * distance(x); });
+            }
+            // The distances would add up to zero, had the mean been exact.
+            T low = squares < Limits<T>::highest() ? plain * SHARE : 0;
             return {COUNT, mean, squares - low * COUNT * low, low};
         }
     }

@@ -56,7 +56,7 @@ def rounded_to_exact(op: Op, data: Array, axes: tuple[int, ...]) -> Array | None
     length = math.prod(data.shape[k] for k in axes)
     if not 0 < 2 * length <= number.largest_whole:
         return None
-    values = data.astype(np.float64 if op.dtype.name == "f64" else np.float32)
+    values: Array = data.astype(np.float64 if op.dtype.name == "f64" else np.float32)
     with np.errstate(all="ignore"):
         # Rounding up adds at most a grain to each element, so half of the room is left for that.
         step = 2 * grain(np.abs(values).sum(axes, np.float64, keepdims=True), number)

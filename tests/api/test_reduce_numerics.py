@@ -46,6 +46,12 @@ def test_a_variance_keeps_its_digits_far_from_zero(reduce, kind, shape, axis):
     np.testing.assert_allclose(got.astype(float), right, rtol=2.5 * np.finfo(got.dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", "i1", "i2", "f2", "u8"])
+def test_a_variance_of_each_kind_of_packet(reduce, compiler, dtype):
+    x = np.random.default_rng(0).integers(-200, 200, 40_000).astype(dtype)
+    assert reduce(x, "var") == pytest.approx(x.var(dtype="f8"), 1e-3 if dtype == "f2" else 1e-14)
+
+
 @pytest.mark.parametrize("n", [2, 5000])
 def test_a_variance_at_the_ends_of_the_type(reduce, n):
     assert reduce(np.resize(np.float32([3e38, -3e38, -3e38]), n), "var") == np.inf

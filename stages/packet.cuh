@@ -72,7 +72,8 @@ template <class Extreme, unsigned N> __device__ auto extreme(const Elements<N>& 
     }
 }
 
-template <class O, unsigned N> __device__ auto packet_total(const Elements<N>& packet, Index first) {
+template <class O, unsigned N>
+__device__ auto packet_total(const Elements<N>& packet, Index first) {
     using T = decltype(O::identity());
     // A 64-bit add costs two instructions, and a packet of narrow integers fits in 32 bits.
     constexpr bool sum64 =
@@ -97,7 +98,8 @@ struct Batch {
 };
 
 template <class A, class B, unsigned N> struct Batch<Fused<A, B>, N, true> {
-    static __device__ typename Fused<A, B>::Acc total(const Packet* packets, Index first, Index gap) {
+    using Both = typename Fused<A, B>::Acc;
+    static __device__ Both total(const Packet* packets, Index first, Index gap) {
         return {Batch<A, N>::total(packets, first, gap), Batch<B, N>::total(packets, first, gap)};
     }
 };

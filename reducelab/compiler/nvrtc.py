@@ -15,7 +15,7 @@ def compile_bundle(bundle: Bundle, kernel: str, architecture: int) -> Output:
     options = [
         f"--gpu-architecture=compute_{architecture}",
         "--std=c++17",
-        "--generate-line-info",
+        "--generate-line-info" if bundle.optimised else "--device-debug",
         "--device-as-default-execution-space",
         "--disable-warnings",
         "--no-cache",  # or it starts the card's driver, to use that one's cache

@@ -20,3 +20,5 @@ class Unit:
     """Headers that exist only in memory, as (name, text)."""
     confined: bool = False
     """Untrusted code: it may include only its own folder, `include_dirs` and CUDA's headers."""
+    optimised: bool = True
+    """If not, NVRTC keeps each statement at its own line. That is for placing blame only."""

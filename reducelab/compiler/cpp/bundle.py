@@ -32,6 +32,7 @@ class Bundle:
     """Lines that the compiler reads before any of the user's."""
     search_path: list[Path] = field(default_factory=list)
     """Set only if an include was left for the compiler to find, so that files may be missing."""
+    optimised: bool = True
 
 
 def bundle(unit: Unit) -> Bundle:
@@ -42,7 +43,7 @@ class _Gatherer:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.in_memory = dict(unit.headers)
-        self.bundle = Bundle(_plain(unit.path.name))
+        self.bundle = Bundle(_plain(unit.path.name), optimised=unit.optimised)
         self.names: dict[Path | str, str] = {}
         self.waiting: list[tuple[str, str, Path]] = []
         self.size = 0

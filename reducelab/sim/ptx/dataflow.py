@@ -43,6 +43,7 @@ class Scope(IntEnum):
 
 class Loop(NamedTuple):
     place: Place
+    """Its head: the `for` or the `while`."""
     waits: bool
     """It may be waiting for another thread to write."""
     control: tuple[str, ...] | None
@@ -57,7 +58,8 @@ class Dataflow:
         self._polls: set[tuple[Place, str]] = set()
         self._awaited: set[tuple[Place, str]] = set()
         self.read_registers = {name for i in self._instructions for name in i.reads}
-        self.loops = {block: self._describe(block) for block in blocks if block.loop}
+        self._turns = [block for block in blocks if block.loop]
+        self.loops = {turn: self._describe(turn) for turn in self._turns}
         for atomic in self._instructions:
             if atomic.name in ATOMICS:
                 self._polls.update((i.place, i.opcode) for i in self._guesses(atomic))
@@ -124,8 +126,7 @@ class Dataflow:
         guards = [name for branch in branches for name in branch.reads]
         deciders = feeding(writers, guards, _is_in_registers)
         reads = [i for i in deciders if i.name in (*LOADS, *ATOMICS)]
-        members = {*turn.loop, turn}
-        exits = [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
+        exits = _exits(turn)
         # In a loop that counts, a read that decides some other branch is data, not a flag.
         ending = feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
         for read in ending if any(i.name in _COUNTING for i in ending) else reads:
@@ -144,9 +145,7 @@ class Dataflow:
         elif all(_is_arithmetic(i) for i in deciders):
             names = {*guards, *(name for i in deciders for name in i.reads)}
             control = tuple(sorted(names & turn.live & writers.keys()))
-        # With no way out, the compiler has dropped the test, and the first line is the best guess.
-        place = exits[-1].place if exits else min(i.place for i in inside)
-        return Loop(place, waits, control)
+        return Loop(_head(turn, self._turns), waits, control)
 
     def _written_symbols(self) -> set[str]:
         stores = [i for i in self._instructions if i.name in ("st", *ATOMICS)]
@@ -164,6 +163,29 @@ class Dataflow:
             for leaf in leaves(operand)
             if isinstance(leaf, Symbol)
         }
+
+
+def _exits(turn: BasicBlock) -> list[Instruction]:
+    members = {*turn.loop, turn}
+    return [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
+
+
+def _head(turn: BasicBlock, turns: list[BasicBlock]) -> Place:
+    """The first line that steers a loop. Its body may hold earlier lines, from helpers."""
+    inside = [i for block in turn.loop for i in block.instructions]
+    steering = [
+        *_exits(turn),
+        *(i for b in turn.loop if turn in b.successors for i in b.instructions[-1:]),
+    ]
+    if any(not _exits(outer) for outer in turns if outer is turn or turn in outer.loop):
+        # The compiler has dropped a test that is always true, but not the counter's step.
+        writers = writers_of(inside)
+        for step in (i for i in inside if i.name in _COUNTING):
+            sources = feeding(writers, step.reads, _is_arithmetic)
+            if step in sources and all(map(_is_arithmetic, sources)):
+                steering.append(step)
+    places = [i.place for i in steering if i.place.line] or [i.place for i in inside]
+    return min(places, default=Place(0))
 
 
 def _field_stores(block: BasicBlock) -> list[Instruction]:

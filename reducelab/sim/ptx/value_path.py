@@ -12,6 +12,7 @@ from reducelab.sim.ptx.syntax import Address, Immediate, Instruction, Operand, l
 
 _NUMBER_TYPE = re.compile(r"(bf|[suf])(\d+)(?:x2)?")
 _EXACT_BITS = {("bf", 16): 8, ("f", 16): 11, ("f", 32): 24, ("f", 64): 53}
+_ARITHMETIC = ("add", "sub", "mul", "mad", "fma", "atom", "red")
 _COPIES = ("mov", "cvt", "st")
 
 Links = Mapping[Instruction, set[Instruction]]
@@ -27,10 +28,11 @@ class ValuePath(NamedTuple):
     constants: tuple[int, ...]
     """Where a constant stands in for an element, as an identity does.
 
-    A variable's first value has no instruction of its own, so it is put at its first use.
+    An optimiser moves a variable's first value to its first use. For the line that declares it,
+    compile the unit with `optimised=False`.
     """
     narrowings: tuple[int, ...]
-    """Conversions to a type that cannot hold every value of the old one."""
+    """Conversions to a type that cannot hold every value of the old one, and 16-bit arithmetic."""
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -59,7 +61,7 @@ def value_path(program: Program, inputs: Collection[int], outputs: Collection[in
         loads=lines(loads),
         combines=lines(i for i in path - loads if i.name != "mov" and i not in stores),
         stores=lines(stores),
-        constants=lines(_constant_entries(path, suppliers, users)),
+        constants=lines(_constant_entries(path, suppliers)),
         narrowings=lines(filter(_narrows, path)),
     )
 
@@ -96,19 +98,10 @@ def _reached(starts: set[Instruction], links: Links) -> set[Instruction]:
     return found
 
 
-def _constant_entries(path: set[Instruction], suppliers: Links, users: Links) -> set[Instruction]:
-    def is_constant(instruction: Instruction, depth: int = 4) -> bool:
-        if instruction.name not in _COPIES or not depth:
-            return False
-        sources = suppliers[instruction]
-        return _has_immediate(instruction) or any(is_constant(s, depth - 1) for s in sources)
-
-    entries = {i for i in path if i.name in ("selp", "min", "max") and _has_immediate(i)}
-    for source in {source for i in path for source in suppliers[i]}:
-        if is_constant(source):
-            takers = {user for user in users[source] & path if user.name != "mov"}
-            entries |= {source} if source.name == "st" else takers
-    return entries
+def _constant_entries(path: set[Instruction], suppliers: Links) -> set[Instruction]:
+    copied = {i: {s for s in sources if s.name in _COPIES} for i, sources in suppliers.items()}
+    entering = {i for i in _reached(path, copied) if i.name in (*_COPIES, "selp", "min", "max")}
+    return set(filter(_has_immediate, entering))
 
 
 def _has_immediate(instruction: Instruction) -> bool:
@@ -117,6 +110,8 @@ def _has_immediate(instruction: Instruction) -> bool:
 
 def _narrows(instruction: Instruction) -> bool:
     types = [found for m in instruction.modifiers if (found := _NUMBER_TYPE.fullmatch(m))]
+    if instruction.name in _ARITHMETIC:
+        return any(found[2] == "16" for found in types) and "wide" not in instruction.modifiers
     if instruction.name != "cvt" or len(types) != 2:
         return False
     new, old = ((found[1], int(found[2])) for found in types)

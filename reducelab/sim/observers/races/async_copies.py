@@ -95,4 +95,4 @@ def _among(lanes: Lanes, others: Lanes) -> Array:
     table = np.zeros((rows, columns), bool)
     active = True if others.active is None else others.active
     table[cells(others.rows.pick, others.columns.pick)] = active
-    return table[cells(lanes.rows.pick, lanes.columns.pick)]
+    return np.asarray(table[cells(lanes.rows.pick, lanes.columns.pick)])

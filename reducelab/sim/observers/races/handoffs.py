@@ -86,8 +86,8 @@ class Handoffs:
 
         ordered = np.zeros(len(first.who), bool)
         sources, pair = first, np.arange(len(ordered))
-        for _ in range(_MAX_RELAYS):
-            source, write, wide = self._published(sources)
+        for relays in range(_MAX_RELAYS):
+            source, write, wide = self._published(sources, original=not relays)
             pair = pair[source]
             slot, found = find(keys, pair * self._flags + writes.cell[write])
             found &= wide | (writes.block[write] == second.who[pair] >> THREAD_BITS)
@@ -99,13 +99,13 @@ class Handoffs:
             pair, sources = self._relays(pair[hopeful], write[hopeful], wide[hopeful])
         return ordered
 
-    def _published(self, sources: Moments) -> tuple[Array, Array, Array]:
+    def _published(self, sources: Moments, original: bool) -> tuple[Array, Array, Array]:
         """Every (source, write to a flag) with a fence between, and whether it is device-wide."""
         source, write = _same_key(sources.who >> THREAD_BITS, self.writes.block)
         later = self.writes.moments.time[write] >= sources.time[source]
         source, write = source[later], write[later]
         before, after = sources.take(source), self.writes.moments.take(write)
-        itself = (before.who == after.who) & (before.time == after.time)
+        itself = (before.who == after.who) & (before.time == after.time) & original
         published = wide = itself | self.fenced(before, after, np.ones_like(itself))
         if len(self._fences[False]) > len(self._fences[True]):
             published = wide | self.fenced(before, after, np.zeros_like(itself))

@@ -87,7 +87,7 @@ class BenchSheet(TimedReport):
 
     def _best_forms(self) -> list[Table]:
         ours = {each.job: each.time_us for each in self._results if each.library == Ours.name}
-        rows = [
+        rows: list[list[Span | str]] = [
             [
                 each.job.workload.name,
                 format_size(each.job.n),

@@ -35,7 +35,7 @@ def build(
                 break
         # Before 8.0 these copies are ordinary ones, and a missing wait could not be seen.
         texts = [files.text, *files.headers.values()]
-        if architecture < 80 and any("memcpy_async" in text for text in texts):
+        if output.code and architecture < 80 and any("memcpy_async" in text for text in texts):
             newer = compile_bundle(files, unit.kernel, 80)
             if newer.code and b"mbarrier" not in newer.code:  # which the simulator does not run
                 return newer

@@ -2,12 +2,15 @@
 
 import shutil
 import time
+import timeit
+from functools import partial
 
 from reducelab.devices.choose import choose_device
 from reducelab.harness import ladder
 from reducelab.harness.settings import Settings
 from tests.benchmarks import oclgrind
 from tests.benchmarks.measuring import KERNELS, REPEATS
+from tests.sim.running import run
 
 ON_THE_SIMULATOR = ("--device", "sim", "--no-plot")
 
@@ -73,6 +76,22 @@ def later_stages(bench):
     for label, (stage, settings) in cases.items():
         each = _nanoseconds_per_element(stage, **settings)
         bench.target(label, each / first, most=2, detail=f"{each:.1f} ns")
+
+
+def racy_twins(bench):
+    """time to simulate a race in global memory, over its race-free twin's, on 2^21 threads"""
+    tree = "for (int s = 128; s; s /= 2) { if (t < s) in[i] += in[i + s]; %s; }"
+    twins = {
+        "a tree with no barrier": (tree % "", tree % "__syncthreads()"),
+        "a total with no atomic": ("*out += in[i];", "atomicAdd(out, in[i]);"),
+    }
+
+    def seconds(body):
+        launch = partial(run, body, grid=8192, block=256, count=False)
+        return min(timeit.repeat(launch, number=1, repeat=REPEATS + 1))  # the first compiles
+
+    for label, (racy, safe) in twins.items():
+        bench.target(label, seconds(racy) / seconds(safe), most=3)
 
 
 def peak_memory(bench):

@@ -130,13 +130,14 @@ class Dataflow:
         # In a loop that counts, a read that decides some other branch is data, not a flag.
         ending = feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
         for read in ending if any(i.name in _COUNTING for i in ending) else reads:
+            if read.name in (*LOADS, *ATOMICS) and not read.place.trusted:
+                self._awaited.add((read.place, read.opcode))
             if "volatile" in read.modifiers:
                 address = {*read.reads}.union(
                     *(i.reads for i in feeding(writers, read.reads, lambda _: True))
                 )
                 if not address & turn.live & writers.keys():  # the same in every turn
                     self._polls.add((read.place, read.opcode))
-        self._awaited.update((i.place, i.opcode) for i in reads if not i.place.trusted)
         rereads = any(i.name in FENCES or i.is_block_barrier for i in inside)
         waits = any(rereads or self.role(i) != Role.READ or "volatile" in i.opcode for i in reads)
         control: tuple[str, ...] | None = None

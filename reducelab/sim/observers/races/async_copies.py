@@ -15,6 +15,7 @@ from reducelab.sim.observers.races.history import THREAD_BITS, Race, identities,
 from reducelab.sim.region import Region, expand
 
 _WORD = 4  # a copy is of one, two or four words
+_MAX_AFTER_A_RACE = 64
 
 
 @dataclass
@@ -70,6 +71,9 @@ class AsyncCopies:
                 who = int(identities(access.lanes, self._first_block)[lane])
                 threads = (who >> THREAD_BITS << THREAD_BITS) + thread, who
                 copy = self._started[number - 1]
+                if len(self._pending) > _MAX_AFTER_A_RACE:  # a loop that never waits
+                    self._pending.clear()
+                    self._owners.clear()
                 return Race(copy, access, threads, int(words[lane]) * _WORD, "copy not awaited")
         return None
 

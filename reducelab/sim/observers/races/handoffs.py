@@ -68,7 +68,7 @@ class Handoffs:
             return np.zeros(len(first.who), bool)
         read, has_read = reads.last_before(second, by_block=False)
         fence = self._fence(first, first.who >> THREAD_BITS != second.who >> THREAD_BITS, 0)
-        write, has_written = writes.next_write(fence, reads.cell[read], by_block=False)
+        write, has_written = writes.next_on(fence, reads.cell[read], by_block=False)
         ordered = has_read & has_written & (fence.who == first.who)
         return np.asarray(ordered & (writes.turn[write] < reads.turn[read]))
 

@@ -36,10 +36,13 @@ class Locks:
         if not len(takes) or not len(releases):
             self._takes = takes.subset(self._released > 0)
             return
-        release, found = releases.next_write(takes.moments, takes.cell, by_block=False)
+        release, found = releases.next_on(takes.moments, takes.cell, by_block=False)
+        later = Moments(takes.moments.who, takes.moments.time + 1)
+        again, retried = takes.next_on(later, takes.cell, by_block=False)
+        found &= ~retried | (releases.turn[release] < takes.turn[again])
         # At a barrier made from a counter, a thread writes the word before it waits.
         begun = Moments(takes.moments.who, np.zeros_like(takes.moments.time))
-        arrival, _ = releases.next_write(begun, takes.cell, by_block=False)
+        arrival, _ = releases.next_on(begun, takes.cell, by_block=False)
         swaps = takes.having(lambda signal: signal.visit.access.instruction.swaps)
         found &= swaps | (arrival == release)
         cell, _ = np.unique([takes.cell[found], takes.moments.who[found]], axis=1)
@@ -53,7 +56,7 @@ class Locks:
         reads = handoffs.reads
         read, flag = self._latest(reads, second)
         flag &= ~reads.having(lambda signal: signal.visit.access.instruction.place.trusted)[read]
-        flag &= handoffs.writes.next_write(first, reads.cell[read], by_block=True)[1]
+        flag &= handoffs.writes.next_on(first, reads.cell[read], by_block=True)[1]
         flag &= ~handoffs.fenced(reads.moments.take(read), second, wide)
         takes = self._takes
         if not len(takes):

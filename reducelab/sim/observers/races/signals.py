@@ -40,7 +40,7 @@ class Signals:
         """The last entry by each one's thread or block, and whether there is one."""
         return self._nearest(moments, None, by_block)
 
-    def next_write(self, moments: Moments, cell: Array, *, by_block: bool) -> tuple[Array, Array]:
+    def next_on(self, moments: Moments, cell: Array, *, by_block: bool) -> tuple[Array, Array]:
         """The next entry for this word by each one's thread or block, and whether there is one."""
         return self._nearest(moments, cell, by_block)
 

@@ -19,6 +19,7 @@ from reducelab.harness.records import Record, Result, load_record
 from reducelab.harness.settings import Settings
 from reducelab.harness.sizes import format_size, parse_axes, parse_shape, parse_size
 from reducelab.report.report import Report
+from reducelab.sim.schedule import Schedule
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -166,7 +167,7 @@ def _device(name: str, card: str | Path | Card, order_seed: int | None) -> Devic
         require_whole("order_seed", _plain(order_seed), 0, 2**64 - 1)
         if not isinstance(chosen, SimulatedDevice):
             raise ReducelabError('a card picks its own order of blocks: add device="sim"')
-        chosen.order_seed = int(order_seed)
+        chosen.schedule = Schedule("shuffled", int(order_seed))
     return chosen
 
 

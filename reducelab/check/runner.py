@@ -14,6 +14,7 @@ from reducelab.harness.case import Attempt, Case, attempting
 from reducelab.harness.program import Program
 from reducelab.sim.observers.events import Observer
 from reducelab.sim.region import slot_of
+from reducelab.sim.schedule import Schedule
 
 LEFTOVERS = 0xA5
 
@@ -70,7 +71,7 @@ class Bench:
             self.card,
             count=False,
             observers=observers,
-            order_seed=case.data.size if shuffled else None,
+            schedule=Schedule("shuffled", case.data.size) if shuffled else None,
             work_limit=self.work_limit,
         )
         device.leftovers = leftovers

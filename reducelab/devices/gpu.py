@@ -78,6 +78,25 @@ class GpuDevice:
                 cuda.memcpy_dtoh(contents, int(buffer.address))
         return contents.view(dtype)
 
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        if array.nbytes > buffer.nbytes:
+            raise ReducelabError(f"{array.nbytes:,} bytes do not fit in {buffer.nbytes:,}")
+        if array.nbytes:
+            with self.context:
+                cuda.memcpy_htod(buffer.address, array.tobytes())
+
+    def variable(self, unit: Unit, name: str) -> Buffer:
+        with self.context:
+            return self._kernel(unit).variable(name)
+
+    def is_cooperative(self, unit: Unit) -> bool:
+        with self.context:
+            return self._kernel(unit).has_grid_barrier
+
+    def resident(self, launch: Launch) -> int:
+        with self.context:
+            return self._kernel(launch.unit).resident(launch)
+
     def free(self, buffer: Buffer) -> None:
         # A closed context took its memory with it, and a second error here would hide the first.
         if not self.context.closed:
@@ -158,7 +177,9 @@ class GpuDevice:
         kernel: GpuKernel | None = self._owned.get(unit)
         if kernel is None:
             shared_limit = self.context.device.max_shared_memory_per_block_optin
-            kernel = self._owned[unit] = GpuKernel(unit, self.card.arch, shared_limit)
+            kernel = self._owned[unit] = GpuKernel(
+                unit, self.card, shared_limit, self._owned.setdefault("modules", {})
+            )
         return kernel
 
     def _timer(self) -> Timer:

@@ -39,6 +39,8 @@ class Launch:
     """Bytes of dynamic shared memory."""
     preset: tuple[Buffer, bytes] | None = None
     """Written before every launch: the identity, for a kernel that adds into its output."""
+    cooperative: bool | None = None
+    """Whether all its blocks must be resident at once; by default, if it has a grid barrier."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,18 @@ class Device(Protocol):
         """A contiguous array, on the device. No kernel can change the caller's copy."""
 
     def download(self, buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]: ...
+
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        """Copy an array to the start of a buffer."""
+
+    def variable(self, unit: Unit, name: str) -> Buffer:
+        """A `__device__` or `__constant__` variable. It keeps its value between launches."""
+
+    def is_cooperative(self, unit: Unit) -> bool:
+        """Whether the kernel has a grid barrier, so that its grid must fit on the card."""
+
+    def resident(self, launch: Launch) -> int:
+        """How many of this launch's blocks the card holds at once."""
 
     def free(self, buffer: Buffer) -> None: ...
 

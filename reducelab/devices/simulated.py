@@ -14,7 +14,9 @@ from reducelab.devices.model.estimate import Estimate, estimate
 from reducelab.devices.protocol import Buffer, Launch, Progress, Timing
 from reducelab.sim.kernel import Kernel
 from reducelab.sim.memory import Memory
+from reducelab.sim.module import Module
 from reducelab.sim.outcome import Outcome
+from reducelab.sim.schedule import Schedule, worth_trying
 
 
 class SimulatedDevice:
@@ -30,17 +32,18 @@ class SimulatedDevice:
         *,
         count: bool = True,
         observers: Sequence[Any] = (),
-        order_seed: int | None = None,
+        schedule: Schedule | None = None,
         work_limit: int | None = None,
     ) -> None:
         self.card = card
         self.why = why
         self.count = count
         self.observers = observers
-        self.order_seed = order_seed
+        self.schedule = schedule
         self.work_limit = work_limit
         self.memory = Memory()
         self._kernels: dict[Unit, Kernel] = {}
+        self._modules: dict[str, Module] = {}
 
     def allocate(self, nbytes: int, name: str) -> Buffer:
         return Buffer(self.memory.allocate(nbytes, name), nbytes)
@@ -51,13 +54,39 @@ class SimulatedDevice:
     def download(self, buffer: Buffer, dtype: DTypeLike) -> NDArray[Any]:
         return self.memory.read(buffer.address, buffer.nbytes).view(dtype).copy()
 
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        self.memory.write(buffer.address, array)
+
+    def variable(self, unit: Unit, name: str) -> Buffer:
+        found = self._module(unit).variable(name)
+        return Buffer(found.base, found.nbytes)
+
+    def is_cooperative(self, unit: Unit) -> bool:
+        return self._kernel(unit).program.signals.has_grid_barrier
+
+    def resident(self, launch: Launch) -> int:
+        shared = launch.shared + self._kernel(launch.unit).static_shared
+        return self.card.sms * self.card.resident_blocks(max(prod(launch.block), 1), shared)
+
+    def schedules(self, unit: Unit) -> tuple[Schedule, ...]:
+        """Those that could change what the kernel does, the most telling first. Often none."""
+        return worth_trying(self._kernel(unit).program.signals)
+
+    def order_lines(self, unit: Unit) -> tuple[int, ...]:
+        """The lines to suspect when the answer depends on the schedule, the likeliest first."""
+        return self._kernel(unit).program.signals.lines
+
+    def waits_for_blocks(self, unit: Unit) -> bool:
+        return self._kernel(unit).program.signals.waits_for_blocks
+
     def free(self, buffer: Buffer) -> None:
         self.memory.free(buffer.address)
 
     def reset(self) -> None:
         """Forget what launches have left in `__device__` variables."""
-        while self._kernels:
-            self._kernels.popitem()[1].close()
+        self._kernels.clear()
+        while self._modules:
+            self._modules.popitem()[1].close()
 
     def run(self, launches: Sequence[Launch], progress: Progress | None = None) -> list[Outcome]:
         """After a launch that a fault stopped, the rest are not run and come back unfinished."""
@@ -82,21 +111,31 @@ class SimulatedDevice:
         shape = prod(launch.grid), prod(launch.block), launch.shared + outcome.static_shared
         return estimate(self.card, *shape, outcome.counters, later_pass=later_pass)
 
+    def _module(self, unit: Unit) -> Module:
+        ptx = compile_ptx(unit)
+        if ptx.text not in self._modules:
+            self._modules[ptx.text] = Module(ptx.text, self.memory, ptx.source)
+        return self._modules[ptx.text]
+
+    def _kernel(self, unit: Unit) -> Kernel:
+        if unit not in self._kernels:
+            self._kernels[unit] = Kernel(self._module(unit), compile_ptx(unit).entry)
+        return self._kernels[unit]
+
     def _launch(self, launch: Launch, progress: Progress | None) -> Outcome:
-        if launch.unit not in self._kernels:
-            ptx = compile_ptx(launch.unit)
-            self._kernels[launch.unit] = Kernel(ptx.text, ptx.entry, self.memory, ptx.source)
         if launch.preset:
             buffer, contents = launch.preset
             self.memory.write(buffer.address, contents)
-        return self._kernels[launch.unit].launch(
+        return self._kernel(launch.unit).launch(
             launch.grid,
             launch.block,
             launch.arguments,
             launch.shared,
             count=self.count,
             observers=self.observers,
-            order_seed=self.order_seed,
+            schedule=self.schedule,
+            resident=self.resident(launch),
+            cooperative=launch.cooperative,
             work_limit=self.work_limit,
             progress=progress,
         )

@@ -1,6 +1,7 @@
 """The state of a launch, and of the blocks of it that are running together."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from reducelab.sim.faults import Faults
 from reducelab.sim.frame import Home
-from reducelab.sim.lanes import WARP, Array, Value, whole_batch
+from reducelab.sim.lanes import WARP, Array, Lanes, Value, whole_batch
 from reducelab.sim.memory import Memory
 from reducelab.sim.observers.events import Observer
 from reducelab.sim.ptx.program import Program
@@ -43,14 +44,26 @@ class Launch:
     block: Dimensions
     dynamic_shared: int
     addresses: dict[str, int]
-    """Of every variable and parameter."""
+    """Of every variable and parameter, and the halves of the grid barrier's."""
     scratch: dict[int, tuple[str, str, int, int]]
     """By slot: the name, space, address and size of each shared or local variable."""
     observers: Sequence[Observer]
     work_limit: int
+    resident: int
+    """How many blocks the card holds at once."""
+    active_mask: Callable[[Lanes], Value]
     work: int = 0
+    started: int = 0
+    finished: int = 0
+    """Counts of blocks."""
+    cut_short: bool = False
+    """It was stopped in a loop, as a hang or as too slow."""
     faults: Faults = field(default_factory=Faults)
     printed: list[str] = field(default_factory=list)
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
 
 
 class Batch:
@@ -85,7 +98,7 @@ class Batch:
     def _special(self, name: str) -> Value:
         launch = self.launch
         if name in launch.addresses:
-            return np.uint64(launch.addresses[name])
+            return (np.uint32 if name[0] == "%" else np.uint64)(launch.addresses[name])
         match name.split("."):
             case ["%ntid", axis]:
                 return np.uint32(launch.block[_AXES[axis]])

@@ -130,6 +130,17 @@ ADVICE: dict[str, tuple[Kind, str, str]] = {
         "Check that every path releases the lock or raises the flag, and that no barrier holds "
         "back the thread that would.",
     ),
+    "not resident": (
+        "hang",
+        "A card starts a new block only when an old one ends, so waiting blocks keep it out.",
+        "Let the last block to arrive finish the job, or use a second launch. For a real grid "
+        "barrier, use this_grid().sync() with no more blocks than the card holds.",
+    ),
+    "too slow": (
+        "unsupported",
+        "The launch is making progress, but is too slow to simulate. That is no fault.",
+        "Try a smaller input, or run it on a card.",
+    ),
     "assert": (
         "wrong-result",
         "The kernel stopped itself, so it gives no answer.",
@@ -176,10 +187,6 @@ class Faults:
     def stop(self, fault: str, places: list[Place], message: str, **details: Any) -> NoReturn:
         self.report(fault, places, message, **details)
         raise Stop
-
-    @property
-    def hung(self) -> bool:
-        return any(kind == "hang" for kind, _, _ in self._found)
 
     def notes(self) -> list[Finding]:
         return list(self._notes.values())

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from reducelab.sim.batch import Batch
 from reducelab.sim.frame import Frame, join
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
 from reducelab.sim.ptx.flow import BasicBlock
@@ -40,9 +39,9 @@ def _place(lanes: Lanes) -> tuple[Array, Array]:
     return lanes.columns.index[:, None], np.unique(lanes.rows.index // WARP)
 
 
-def lane_masks(batch: Batch, parts: Iterable[Lanes]) -> Array:
+def lane_masks(batch: Lanes, parts: Iterable[Lanes]) -> Array:
     """A (columns, warps) table of the lanes in these parts, for the whole batch."""
-    table = np.zeros((len(batch.blocks), -(-batch.threads // WARP)), np.uint32)
+    table = np.zeros((batch.columns.size, -(-batch.rows.size // WARP)), np.uint32)
     for lanes in parts:
         table[_place(lanes)] |= lanes.warp_masks
     return table

@@ -51,7 +51,6 @@ def lay_out_scratch(variables: Sequence[Variable], dynamic_shared: int) -> Scrat
 
 def allocate_globals(variables: Sequence[Variable], memory: Memory) -> dict[str, int]:
     """`__device__` and `__constant__` variables start as zeros, or as their initial values."""
-    variables = [variable for variable in variables if variable.space in ("global", "const")]
     addresses = {
         v.name: memory.add(
             source_name(v.name), v.space, np.zeros(v.nbytes, np.uint8), defined=True

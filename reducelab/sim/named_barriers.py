@@ -59,7 +59,7 @@ class NamedBarriers:
 
 def _warp_bits(batch: Batch, parts: Iterable[Lanes]) -> Array:
     """For each block of the batch, a bit for each warp that has a lane in these parts."""
-    present = lane_masks(batch, parts) != 0
+    present = lane_masks(batch.lanes, parts) != 0
     return np.asarray((present << np.arange(present.shape[1])).sum(axis=1), np.uint32)
 
 

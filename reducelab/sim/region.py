@@ -6,9 +6,11 @@ region that it strayed from. One address space serves all kinds, so `cvta` is a 
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 
 import numpy as np
 
+from reducelab.errors import ReducelabError
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.split import Split
 
@@ -59,6 +61,16 @@ def source_name(symbol: str) -> str:
         if len(rest) >= length and re.fullmatch(r"E?|_+\d+_?", rest[length:]):
             return rest[:length]
     return symbol
+
+
+def symbol_named(name: str, symbols: Collection[str]) -> str:
+    """The symbol of the variable that the source, or the PTX, calls `name`."""
+    found = [name] if name in symbols else [s for s in symbols if source_name(s) == name]
+    if not found:
+        raise ReducelabError(f"there is no __device__ or __constant__ variable named {name}")
+    if len(found) > 1:
+        raise ReducelabError(f"several variables are named {name}: choose from {', '.join(found)}")
+    return found[0]
 
 
 class Region(ABC):

@@ -1,24 +1,26 @@
 """Run a batch: decide which threads go next, part them at branches and join them again."""
 
 from collections import Counter
-from typing import Any, NoReturn
 
 import numpy as np
 
 from reducelab.sim.batch import Batch
 from reducelab.sim.frame import Frame, join
-from reducelab.sim.lanes import Lanes
+from reducelab.sim.gates import Gates
+from reducelab.sim.groups import Group
+from reducelab.sim.lanes import Lanes, rectangle, select
 from reducelab.sim.operands import Unsupported
 from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.ptx.syntax import Instruction, Place, Register, leaves
-from reducelab.sim.split import UNSIGNED, plain
+from reducelab.sim.schedule import Schedule
+from reducelab.sim.split import UNSIGNED
 from reducelab.sim.steps import code_of, refusal
-from reducelab.sim.undefined import Origin, first_lane, require_defined
+from reducelab.sim.undefined import Origin, require_defined
 from reducelab.sim.waiting import WaitingRoom
+from reducelab.sim.watchdog import PATIENCE, Watchdog
 
 _UNSET = "reads a variable that it never set"
 _MAX_UNJOINED = 16
-_PATIENCE = 64  # turns of a waiting loop before other threads get a go, whatever it is doing
 _WORK_OF_PARTING = 30
 _WORK_OF_MEETING = 10
 
@@ -29,35 +31,84 @@ def _work_of_masks(*parts: Lanes) -> int:
 
 
 class Scheduler:
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, schedule: Schedule | None) -> None:
         self._batch = batch
         self._program = batch.launch.program
         self._ready: dict[BasicBlock, list[Frame]] = {}
-        self._spinning: list[tuple[BasicBlock, Frame]] = []
+        self._spinning: list[Group] = []
         self._room = WaitingRoom(batch)
-        self._in_program_order = True
-        self._visits = [0] * len(self._program.blocks)
+        self._gates = Gates(batch, schedule)
+        self._watchdog = Watchdog(batch)
+        self._started = 0
+        self._in_program_order = not self._gates.before
         self._changes_seen: Counter[BasicBlock] = Counter()
-        self._loop_states: dict[BasicBlock, tuple[int, Any]] = {}
+        self._changes_at_waking = 0
+        self._busy_loops: set[BasicBlock] = set()
+        """Waiting loops that keep changing memory, and so would keep waking themselves."""
 
     def run(self) -> None:
-        self._queue(self._program.blocks[0], self._first_frame())
         while self._ready or self._wake():
-            block = min(self._ready, key=lambda block: block.index)
-            self._advance(block, join(self._ready.pop(block), block.live))
+            if self._ready:
+                block = min(self._ready, key=lambda block: block.index)
+                self._advance(block, join(self._ready.pop(block), block.live))
 
-    def _first_frame(self) -> Frame:
+    def _wake(self) -> bool:
+        """Nobody is ready. Find who goes next, and return False if everybody has finished."""
+        paused = [*(frame.lanes for _, frame in self._spinning), *self._gates.lanes]
+        if self._room:
+            for block, frame in self._room.release(paused):
+                self._queue(block.successors[0], frame)
+        changes = self._batch.atomic_changes + self._gates.stores
+        if self._gates:  # a thread that waits for news gets it as early as it can
+            if not self._ready and changes != self._changes_at_waking:
+                self._resume([each for each in self._spinning if each[0] not in self._busy_loops])
+                self._changes_at_waking = changes
+            if not self._ready:
+                for block, frame in self._gates.open():
+                    self._advance(block, frame, past_gate=True)
+            return True
+        if not self._ready and not self._start_blocks(paused) and self._spinning:
+            self._watchdog.all_are_waiting(self._spinning)
+        self._resume(self._spinning)
+        return bool(self._ready)
+
+    def _resume(self, groups: list[Group]) -> None:
+        for turn, frame in groups:
+            self._queue(turn.successors[0], frame)
+        resumed = {id(frame) for _, frame in groups}
+        self._spinning = [group for group in self._spinning if id(group[1]) not in resumed]
+
+    def _start_blocks(self, paused: list[Lanes]) -> bool:
+        """Start as many blocks as the card has room for. Only a wait for one can tell."""
+        batch, launch = self._batch, self._batch.launch
+        count = len(batch.blocks) - self._started
+        if self._program.signals.waits_for_blocks:
+            running = np.zeros(len(batch.blocks), bool)
+            for lanes in (*paused, *self._room.lanes):
+                running[lanes.columns.pick] = True
+            launch.finished = launch.started - int(np.count_nonzero(running))
+            count = min(count, launch.resident - launch.started + launch.finished)
+        if count:
+            columns = select(np.arange(self._started, self._started + count))
+            self._queue(
+                self._program.blocks[0], self._first_frame(rectangle(batch.lanes.rows, columns))
+            )
+            self._started += count
+            launch.started += count
+        return count > 0
+
+    def _first_frame(self, lanes: Lanes) -> Frame:
         """Registers that some path reads before writing start out undefined."""
         batch = self._batch
-        frame = Frame(batch, batch.lanes, {}, set())
+        frame = Frame(batch, lanes, {}, set())
         for name in sorted(self._program.blocks[0].live):
             user = next(i for i in self._program.instructions if name in i.reads)
             named = [user.guard, *(leaf for o in user.sources for leaf in leaves(o))]
             bits = next((r.bits for r in named if isinstance(r, Register) and r.name == name), 1)
             zero = UNSIGNED[min(bits // 8, 8)].type(0) if bits > 1 else np.False_
-            frame.homes[name] = batch.lanes, zero
+            frame.homes[name] = lanes, zero
             origin = Origin("unset", user, lambda *_: (_UNSET, {}), self._first_use(user))
-            frame.mark(name, batch.origins.marks(origin, batch.lanes))
+            frame.mark(name, batch.origins.marks(origin, lanes))
         return frame
 
     def _first_use(self, user: Instruction) -> Place:
@@ -76,27 +127,23 @@ class Scheduler:
         if len(frames) > _MAX_UNJOINED:
             frames[:] = [join(frames, block.live)]
 
-    def _wake(self) -> bool:
-        if self._room:
-            for block, frame in self._room.release([frame.lanes for _, frame in self._spinning]):
-                self._queue(block.successors[0], frame)
-        for head, frame in self._spinning:
-            self._queue(head, frame)
-        self._spinning.clear()
-        return bool(self._ready)
-
-    def _advance(self, block: BasicBlock, frame: Frame) -> None:
+    def _advance(self, block: BasicBlock, frame: Frame, past_gate: bool = False) -> None:
         """Run one group until it parts, waits, ends, or catches up with another."""
         batch, dataflow, ready = self._batch, self._program.dataflow, self._ready
-        others_wait = bool(self._room)
+        others_wait, gates, watchdog = bool(self._room), self._gates.before, self._watchdog
         while True:
-            self._visits[block.index] += 1
+            if block in gates and not past_gate:
+                return self._gates.hold(block, frame)
+            past_gate = False
+            watchdog.visits[block.index] += 1
             if others_wait:
                 self._room.require_not_skipped(block, frame.lanes)
             for observer in batch.observers:
                 observer.on_block(block, frame.lanes)
             code = code_of(block, dataflow)
-            code.run(frame)
+            code.run(frame, bool(watchdog.tests))
+            if watchdog.tests:
+                watchdog.sample(block, frame)
             frame.written |= block.writes
             ending, way = code.ending, 0
             if ending is None:
@@ -153,37 +200,20 @@ class Scheduler:
             for skipping in self._ready.get(other, ()):
                 self._room.require_apart(barrier, lanes, skipping.lanes, "skips it", None)
 
-    def _turn(self, block: BasicBlock, frame: Frame) -> bool:
+    def _turn(self, turn: BasicBlock, frame: Frame) -> bool:
         """The end of a loop's turn. Returns whether the threads go straight on."""
-        batch, loop = self._batch, self._program.dataflow.loops[block]
-        turns = self._visits[block.index]
-        if batch.launch.work > batch.launch.work_limit:
-            fault = "deadlock" if loop.waits else "hang"
-            self._hang(block, frame, fault, f"is still in this loop after {turns:,} turns", False)
-        if loop.control is not None and turns >= 32 and (turns & ~1).bit_count() == 1:
-            self._require_progress(block, frame, loop.control)
-        if loop.waits and (self._ready or self._room or self._spinning):
-            idle = self._changes_seen[block] == batch.atomic_changes
-            self._changes_seen[block] = batch.atomic_changes
-            if idle or turns % _PATIENCE == 0:  # let the thread that it waits for run
-                self._in_program_order = False
-                self._spinning.append((block.successors[0], frame))
-                return False
-        return True
-
-    def _require_progress(self, block: BasicBlock, frame: Frame, control: tuple[str, ...]) -> None:
-        """Now and then, compare two turns: if all that steers them is the same, so is the next."""
-        lanes, entries = frame.lanes, self._visits[block.successors[0].index]
-        state = lanes, [lanes.flatten(plain(frame[name])).tobytes() for name in control]
-        if self._loop_states.get(block) == (entries - 1, state):
-            what = "can never leave this loop: nothing that its condition depends on changes"
-            self._hang(block, frame, "hang", what, True)
-        self._loop_states[block] = entries, state
-
-    def _hang(
-        self, block: BasicBlock, frame: Frame, fault: str, what: str, proven: bool
-    ) -> NoReturn:
-        message = f"{self._batch.who(*first_lane(frame.lanes))} {what}"
-        place = self._program.dataflow.loops[block].place
-        body = {i.place.line for each in block.loop for i in each.instructions} - {0}
-        self._batch.faults.stop(fault, [place], message, proven=proven, body=sorted(body))
+        self._watchdog.at_turn(turn, frame)
+        if not self._program.dataflow.loops[turn].waits:
+            return True
+        turns, changes = self._watchdog.visits[turn.index], self._batch.atomic_changes
+        idle = self._changes_seen[turn] == changes
+        self._changes_seen[turn] = changes
+        others = bool(self._ready or self._room or self._spinning or self._gates)
+        if self._gates.before:  # a leader keeps its lead, unless it really is waiting
+            idle &= not self._gates.before.isdisjoint(turn.loop)
+        if not (idle and (others or turns > PATIENCE)) and turns % PATIENCE:
+            return True
+        (self._busy_loops.discard if idle else self._busy_loops.add)(turn)
+        self._in_program_order &= not others
+        self._spinning.append((turn, frame))  # let the thread that it waits for run
+        return False

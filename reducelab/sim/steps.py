@@ -17,7 +17,7 @@ from reducelab.sim.undefined import propagate
 
 def _active_mask(instruction: Instruction, dataflow: Dataflow) -> Step:
     def step(frame: Frame) -> None:
-        frame[instruction.writes[0]] = frame.lanes.active_mask
+        frame[instruction.writes[0]] = frame.batch.launch.active_mask(frame.lanes)
         frame.mark(instruction.writes[0], None)
 
     return step
@@ -50,13 +50,14 @@ class Code(NamedTuple):
     live_after: frozenset[str]
     work: int
 
-    def run(self, frame: Frame) -> None:
+    def run(self, frame: Frame, keep: bool = False) -> None:
+        """With `keep`, registers that are no longer needed can still be looked at afterwards."""
         tainted = frame.tainted
         for step, arithmetic, dead in self.steps:
             if tainted and arithmetic:
                 propagate(arithmetic, frame)
             step(frame)
-            for name in dead:
+            for name in () if keep else dead:
                 frame.pop(name, None)
             if tainted:
                 tainted.difference_update(dead)

@@ -34,6 +34,11 @@ class WaitingRoom:
     def __bool__(self) -> bool:
         return bool(self._at_barrier or self._at_warp_op or self._named.waiting)
 
+    @property
+    def lanes(self) -> list[Lanes]:
+        rooms = self._at_barrier, self._at_warp_op, self._named.waiting
+        return [frame.lanes for room in rooms for frames in room.values() for frame in frames]
+
     def pass_barrier(self, block: BasicBlock, frame: Frame) -> bool:
         """Go straight through if whole blocks have come; otherwise wait."""
         if is_named(block.instructions[-1]):
@@ -74,27 +79,29 @@ class WaitingRoom:
                     self.require_apart(barrier, frame.lanes, lanes, "skips it", None)
         for call, frames in self._at_warp_op.items():
             if lies_beyond(block, call):
-                instruction, gone = call.instructions[-1], lane_masks(self._batch, [lanes])
+                instruction, gone = call.instructions[-1], lane_masks(self._batch.lanes, [lanes])
                 for frame in frames:
                     named = members(instruction, frame) & own_mask(gone, frame.lanes)
                     if guilty := frame.lanes.where(named != 0):
                         self._stop(instruction, frame, guilty, "names lanes that skip the call")
 
-    def release(self, spinning: Sequence[Lanes]) -> list[Group]:
+    def release(self, paused: Sequence[Lanes]) -> list[Group]:
         """Call when nothing else can run. Threads that are nowhere to be seen have exited."""
         at_warp_op, at_barrier = joined_groups(self._at_warp_op), joined_groups(self._at_barrier)
         at_named = joined_groups(self._named.waiting)
         by_warp = at_warp_op + at_named
         for groups, work in ((by_warp, _WORK_OF_A_WARP_WAIT), (at_barrier, _WORK_OF_A_WAIT)):
             self._batch.launch.work += sum(work + frame.lanes.area // 64 for _, frame in groups)
-        elsewhere = [*spinning, *(frame.lanes for _, frame in by_warp)]
+        elsewhere = [*paused, *(frame.lanes for _, frame in by_warp)]
         if at_warp_op:
-            alive = lane_masks(self._batch, [*elsewhere, *(frame.lanes for _, frame in at_barrier)])
+            alive = lane_masks(
+                self._batch.lanes, [*elsewhere, *(frame.lanes for _, frame in at_barrier)]
+            )
             if released := self._release_warps(at_warp_op, alive):
                 return released
         if released := self._named.release(at_named) or self._release_blocks(at_barrier, elsewhere):
             return released
-        if at_warp_op and not spinning:
+        if at_warp_op and not paused:
             block, frame = at_warp_op[0]
             instruction = block.instructions[-1]
             stuck = (
@@ -104,7 +111,7 @@ class WaitingRoom:
             )
             problem = "names lanes that are waiting somewhere else and will never come"
             self._stop(instruction, frame, frame.lanes.where(stuck != 0) or frame.lanes, problem)
-        if at_named and not spinning:
+        if at_named and not paused:
             self._named.stop(at_named)
         return []
 
@@ -116,7 +123,7 @@ class WaitingRoom:
         released: list[Group] = []
         for opcode in dict.fromkeys(block.instructions[-1].opcode for block, _ in groups):
             alike = [group for group in groups if group[0].instructions[-1].opcode == opcode]
-            awaited = alive & ~lane_masks(self._batch, [frame.lanes for _, frame in alike])
+            awaited = alive & ~lane_masks(self._batch.lanes, [frame.lanes for _, frame in alike])
             meeting = []
             for block, frame in alike:
                 ready = members(block.instructions[-1], frame) & own_mask(awaited, frame.lanes) == 0

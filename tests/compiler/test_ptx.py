@@ -10,6 +10,7 @@ from reducelab.compiler.unit import Unit
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.sim.kernel import Kernel
 from reducelab.sim.memory import Memory
+from reducelab.sim.module import Module
 
 KERNELS = Path(__file__).parent / "kernels"
 COPY = "__global__ void k(const float* in, float* out, int n) { *out = *in; }\n"
@@ -98,7 +99,7 @@ def test_our_built_ins_for_clang_compute_what_cuda_s_do(monkeypatch, compile_fil
         source = memory.adopt(np.linspace(-3.3, 4.1, 32, dtype=np.float32), "in")
         out = memory.adopt(np.zeros(100 * 32), "out")
         arguments = [np.uint64(source), np.uint64(out), np.int32(32)]
-        kernel = Kernel(ptx.text, ptx.entry, memory, ptx.source)
+        kernel = Kernel(Module(ptx.text, memory, ptx.source), ptx.entry)
         assert not kernel.launch((1, 1, 1), (32, 1, 1), arguments).findings
         results.append(memory.read(out, 100 * 32 * 8).view(np.float64).reshape(100, 32))
     assert results[0].any(axis=1).sum() > 70

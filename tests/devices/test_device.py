@@ -1,5 +1,6 @@
 """What the protocol promises, on whichever device the tests are running."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from reducelab.compiler.unit import Unit
 from reducelab.devices.choose import choose_device
 from reducelab.devices.protocol import Launch
+from reducelab.errors import ReducelabError
 
 KERNELS = Path(__file__).with_name("kernels.cu")
 
@@ -55,3 +57,30 @@ def test_the_simulator_keeps_device_variables_until_it_is_reset():
     device.reset()
     device.run([launch("remember", out.pointer)])
     assert device.download(out, np.int32).tolist() == [1]
+
+
+def test_the_host_reads_and_writes_a_device_variable_by_name(device):
+    out = device.allocate(4, "out")
+    remember = launch("remember", out.pointer)
+    variable = device.variable(launch("count").unit, "launches")
+    device.write(variable, np.array([40], np.int32))
+    device.run([remember] * 2)
+    assert device.download(variable, np.int32).tolist() == [42]
+    with pytest.raises(ReducelabError, match="no __device__ or __constant__ variable named lunch"):
+        device.variable(remember.unit, "lunch")
+    device.free(out)
+
+
+def test_a_cooperative_launch_has_a_grid_barrier_and_must_fit_on_the_card(device):
+    path = KERNELS.with_name("cooperative.cu")
+    out = device.allocate(32, "out")
+    twice = Launch(Unit(path.read_text(), path, "twice"), (1, 1, 1), (8, 1, 1), ())
+    unit = replace(twice.unit, kernel="rotate")
+    rotate = Launch(unit, (8, 1, 1), (64, 1, 1), (out.pointer, np.int32(1)))
+    assert device.is_cooperative(unit) and not device.is_cooperative(twice.unit)
+    device.write(device.variable(unit, "slots"), np.arange(8, dtype=np.int32))
+    assert not any(outcome.findings for outcome in device.run([twice, rotate]))
+    assert device.download(out, np.int32).tolist() == [3, 5, 7, 9, 11, 13, 15, 1]
+    with pytest.raises(ReducelabError, match="must fit on the card"):
+        device.run([replace(rotate, grid=(device.resident(rotate) + 1, 1, 1))])
+    device.free(out)

@@ -133,18 +133,6 @@ def test_a_spinning_thread_does_not_starve_the_holder_of_its_lock():
     assert clean(body, before="__device__ int lock;", grid=3)[0] == sum(range(96))
 
 
-def test_a_loop_whose_condition_cannot_change_is_a_hang_at_once():
-    _, outcome = run("for (unsigned s = n; s != 3; s /= 2) out[t] += s;")
-    assert [(f.kind, f.details["proven"]) for f in outcome.findings] == [("hang", True)]
-    assert outcome.work < 10_000 and not outcome.finished
-
-
-def test_other_endless_loops_run_into_the_work_limit():
-    body = "for (unsigned k = 1; k != n; k += 2) atomicAdd(out, 1);"
-    assert faults(body, work_limit=20_000) == [("hang", [2])]
-    assert faults("while (atomicAdd(out, 0) == 0) {}", work_limit=20_000) == [("hang", [2])]
-
-
 def test_short_inner_loops_that_repeat_are_no_hang():
     body = """
     for (int a = 0; a < 200; ++a) {

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from reducelab.sim import kernel
+from reducelab.sim.schedule import Schedule
 from tests.sim.running import clean, faults, run
 
 BLOCKS, THREADS, CELLS = 3, 64, 64
@@ -126,7 +127,7 @@ def test_only_a_device_wide_fence_hands_data_to_the_last_block(fence, batch, mon
     monkeypatch.setattr(kernel, "BATCH_BLOCKS", batch)
     body, before = LAST_BLOCK.replace("FENCE", fence), "__device__ unsigned parts[8], tickets;"
     expected = [] if fence == "__threadfence()" else [("race", [4, 9])]
-    assert faults(body, before=before, grid=8, order_seed=1) == expected
+    assert faults(body, before=before, grid=8, schedule=Schedule("shuffled", 1)) == expected
 
 
 def test_a_fence_before_the_write_does_not_cover_it():
@@ -157,7 +158,11 @@ def test_a_volatile_flag_hands_over_only_after_a_fence():
     out[0] += b;
     FENCE;
     flags[b] = 1;"""
-    options = {"before": "__device__ volatile int flags[6];", "grid": 6, "order_seed": 3}
+    options = {
+        "before": "__device__ volatile int flags[6];",
+        "grid": 6,
+        "schedule": Schedule("shuffled", 3),
+    }
     assert clean(body.replace("FENCE", "__threadfence()"), **options)[0] == 15
     assert faults(body.replace("FENCE", ""), **options) == [("race", [5])]
 

@@ -12,12 +12,16 @@ from reducelab.harness.layout import lay_out
 from reducelab.harness.passes import Passes, plan_passes
 from reducelab.harness.program import configure
 from reducelab.harness.settings import Settings
+from reducelab.sim.schedule import Schedule
 from tests.stages.running import passing, simulator
 
 
 def sums_under_shuffled_blocks(stage):
     data = np.random.default_rng(0).standard_normal(100_000, np.float32)
-    return {passing(simulator(order_seed=seed), stage, input=data).value for seed in range(4)}
+    return {
+        passing(simulator(schedule=Schedule("shuffled", seed)), stage, input=data).value
+        for seed in range(4)
+    }
 
 
 def test_atomics_make_a_float_sum_depend_on_the_order_of_blocks():

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 
 from reducelab.sim.ptx.syntax import CLOSING_BRACE, Instruction, Symbol
@@ -30,11 +31,58 @@ class BasicBlock:
 
 def basic_blocks(body: Sequence[Instruction | str]) -> list[BasicBlock]:
     """The reachable blocks, in an order in which threads that part meet again soonest."""
-    blocks = _ordered(_cut(body))
+    return _numbered(_ordered(_cut(body)))
+
+
+def cut_before(blocks: list[BasicBlock], starts: Collection[Instruction]) -> list[BasicBlock]:
+    """Cut the blocks further, so that each of these instructions starts one."""
+    pieces = {block: [block] for block in blocks}
+    for block, made in pieces.items():
+        instructions, block.instructions = block.instructions, []
+        for instruction in instructions:
+            if instruction in starts and made[-1].instructions:
+                made.append(BasicBlock())
+                made[-1].successors, made[-2].successors = made[-2].successors, [made[-1]]
+            made[-1].instructions.append(instruction)
+    for block in blocks:
+        block.loop = [piece for member in block.loop for piece in pieces[member]]
+    return _numbered([piece for block in blocks for piece in pieces[block]])
+
+
+def _numbered(blocks: list[BasicBlock]) -> list[BasicBlock]:
     for index, block in enumerate(blocks):
         block.index = index
     _find_live_registers(blocks)
     return blocks
+
+
+def instructions_in(blocks: Iterable[BasicBlock]) -> list[Instruction]:
+    return [instruction for block in blocks for instruction in block.instructions]
+
+
+def exits_of(turn: BasicBlock) -> list[Instruction]:
+    """The branches that leave a loop."""
+    members = {*turn.loop, turn}
+    return [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
+
+
+def feeding(
+    instructions: Iterable[Instruction],
+    names: Iterable[str],
+    look_through: Callable[[Instruction], bool] = lambda _: True,
+) -> set[Instruction]:
+    """Those of the instructions whose results can end up in these registers."""
+    writers = defaultdict(list)
+    for instruction in instructions:
+        for name in instruction.writes:
+            writers[name].append(instruction)
+    found, frontier = set[Instruction](), list(names)
+    while frontier:
+        for writer in writers.pop(frontier.pop(), ()):
+            found.add(writer)
+            if look_through(writer):
+                frontier += writer.reads
+    return found
 
 
 @lru_cache(maxsize=4096)

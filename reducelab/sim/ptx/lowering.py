@@ -36,8 +36,6 @@ class Lowering:
         self.variables: dict[str, Variable] = {v.name: v for v in module.variables}
         self._numbers = itertools.count(1)
         self._pointed_to = _pointed_to(module)
-        for name in self._pointed_to:  # a variable of no size gives each an address
-            self.variables[name] = Variable(name, "const", "b8", 0, 1)
         self._depth = _affordable_depth(module)
         self._inline(kernel, {}, Place(0), ())
         self._emit("exit", (), Place(0))
@@ -198,6 +196,15 @@ class Lowering:
             self._inline(function, names, place, stack)
         else:
             self._emit("call", (Immediate(f"a call to `{name}`"),), place)
+
+
+def global_variables(module: Module) -> list[Variable]:
+    """Those that outlive a launch. One of no size gives an address to a function pointed to."""
+    declared = [*module.variables, *(v for f in module.functions.values() for v in f.variables)]
+    return [
+        *(variable for variable in declared if variable.space in ("global", "const")),
+        *(Variable(name, "const", "b8", 0, 1) for name in _pointed_to(module)),
+    ]
 
 
 def _mentions(function: Function, *, called: bool) -> list[str]:

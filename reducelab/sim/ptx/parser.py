@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PureWindowsPath
 
 from reducelab.errors import ReducelabError
@@ -81,6 +82,7 @@ class _Places:
         self.seen[position] = self.current
 
 
+@lru_cache(maxsize=16)
 def parse(text: str, source: str | None = None) -> Module:
     """`source` is the kernel's own file as `.file` spells it; by default, the first."""
     places = _Places({int(number): name for number, name in _FILE.findall(text)}, source)

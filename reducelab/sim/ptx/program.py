@@ -4,14 +4,16 @@ from functools import lru_cache
 
 from reducelab.errors import ReducelabError
 from reducelab.sim.ptx.dataflow import Dataflow
-from reducelab.sim.ptx.flow import basic_blocks
+from reducelab.sim.ptx.flow import basic_blocks, cut_before
 from reducelab.sim.ptx.lowering import Lowering
 from reducelab.sim.ptx.parser import parse
+from reducelab.sim.ptx.signals import Signals
 from reducelab.sim.ptx.syntax import Symbol, leaves
 
 
 class Program:
-    def __init__(self, text: str, entry: str, source: str | None) -> None:
+    def __init__(self, text: str, entry: str, source: str | None, gated: bool = False) -> None:
+        """If `gated`, each signal starts a basic block, so that threads can be held there."""
         module = parse(text, source)
         if entry not in module.functions:
             raise ReducelabError(f"the PTX has no kernel named {entry}")
@@ -22,6 +24,9 @@ class Program:
         self.blocks = basic_blocks(lowered.body)
         self.instructions = [i for block in self.blocks for i in block.instructions]
         self.dataflow = Dataflow(self.blocks)
+        self.signals = Signals(self.blocks, self.dataflow)
+        if gated:
+            self.blocks = cut_before(self.blocks, set(self.signals.accesses))
         self.symbols = {
             leaf.name
             for instruction in self.instructions
@@ -29,12 +34,7 @@ class Program:
             for leaf in leaves(operand)
             if isinstance(leaf, Symbol)
         }
-        self.variables = [
-            variable
-            for variable in lowered.variables.values()
-            # One with an initial value may be reached through another's.
-            if variable.name in self.symbols or variable.space in ("global", "const")
-        ]
+        self.variables = [v for v in lowered.variables.values() if v.name in self.symbols]
 
 
 load_program = lru_cache(maxsize=64)(Program)

@@ -20,6 +20,7 @@ from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import estimate
 from reducelab.sim.kernel import Kernel
 from reducelab.sim.memory import Memory
+from reducelab.sim.module import Module
 from tests.devices.standin.cubin import embedded_ptx
 
 CARD = Card("Stand-in GPU (simulated)", "7.5", 4, 1590, 32, 1 / 16)
@@ -70,6 +71,7 @@ class Driver:
         self.calls = []
         """What was asked of the card, in order: each a dict with `call` and its details."""
         self.allocations = {}
+        self.variables = {}
         self.memory = Memory()
         self.objects = {}
         self.stacks = {}
@@ -117,7 +119,7 @@ class Driver:
         del self.objects[handle]
 
     def allocation_of(self, address, nbytes):
-        for start, (size, context) in self.allocations.items():
+        for start, (size, context) in (self.allocations | self.variables).items():
             if start <= address and address + nbytes <= start + size:
                 return context
         raise Refusal("invalid argument")
@@ -237,8 +239,17 @@ class Driver:
         # PyCUDA reads back how much of its two logs was filled.
         put(values + 8, 0)
         put(values + 24, 0)
+        self.cuModuleLoadData(out, image)
+
+    def cuModuleLoadData(self, out, image):
         expect(ptx := embedded_ptx(image), "no kernel image")
-        self.create(out, {"ptx": ptx, "functions": []})
+        self.create(out, {"loaded": Module(ptx, self.memory), "functions": []})
+
+    def cuModuleGetGlobal(self, address, nbytes, module, name):
+        found = self.objects[module]["loaded"].variable(c.string_at(name).decode())
+        put(address, found.base)
+        put(nbytes, found.nbytes)
+        self.variables[found.base] = found.nbytes, self.stack[-1]
 
     def cuModuleUnload(self, module):
         for function in self.objects.pop(module)["functions"]:
@@ -246,8 +257,8 @@ class Driver:
 
     def cuModuleGetFunction(self, out, module, name):
         module, name = self.objects[module], c.string_at(name).decode()
-        expect(f".entry {name}(" in module["ptx"], "named symbol")
-        kernel = None if name == "hold" else Kernel(module["ptx"], name, self.memory)
+        expect(f".entry {name}(" in module["loaded"].ptx, "named symbol")
+        kernel = None if name == "hold" else Kernel(module["loaded"], name)
         function = {"name": name, "kernel": kernel, "shared": DEFAULT_SHARED}
         module["functions"].append(self.create(out, function))
 
@@ -261,22 +272,41 @@ class Driver:
     def cuFuncSetBlockShape(self):
         pass
 
+    def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, out, function, threads: Int, shared):
+        shared += self.objects[function]["kernel"].static_shared
+        put(out, CARD.resident_blocks(threads, shared), Int)
+
+    def cuLaunchCooperativeKernel(
+        self, function, gx: Int, gy: Int, gz: Int, bx: Int, by: Int, bz: Int, shared: Int,
+        stream, parameters,
+    ):  # fmt: skip
+        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, parameters, None, True)
+
     def cuLaunchKernel(
         self, function, gx: Int, gy: Int, gz: Int, bx: Int, by: Int, bz: Int, shared: Int,
         stream, parameters, extra,
     ):  # fmt: skip
-        function, grid, block = self.objects[function], (gx, gy, gz), (bx, by, bz)
-        expect(min(grid + block) > 0 and prod(block) <= 1024 and max(gy, gz) < 65536)
+        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, parameters, extra, False)
+
+    def launch(self, function, grid, block, shared, parameters, extra, cooperative):
+        function = self.objects[function]
+        expect(min(grid + block) > 0 and prod(block) <= 1024 and max(grid[1:]) < 65536)
         expect(shared <= function["shared"])
-        _, buffer, _, size = (c.c_uint64 * 4).from_address(extra)
-        arguments = c.string_at(buffer, c.c_size_t.from_address(size).value)
+        if extra:
+            _, buffer, _, size = (c.c_uint64 * 4).from_address(extra)
+            arguments = c.string_at(buffer, c.c_size_t.from_address(size).value)
+        else:
+            wanted, arguments = function["kernel"].program.parameters, b""
+            pointers = (c.c_uint64 * len(wanted)).from_address(parameters)
+            for each, pointer in zip(wanted, pointers, strict=True):
+                arguments += bytes(-len(arguments) % each.align) + c.string_at(pointer, each.nbytes)
         self.note(function["name"], grid=grid, arguments=arguments.hex(), context=self.stack[-1])
         if function["kernel"] is None:
             # The simulator has no clock for `hold` to watch.
             self.held_us = int.from_bytes(arguments, "little") / CARD.clock_mhz
             self.clock_us += self.held_us
             return
-        outcome = function["kernel"].launch(grid, block, arguments, shared)
+        outcome = function["kernel"].launch(grid, block, arguments, shared, cooperative=cooperative)
         self.faulted = any(finding.kind in FAULTS for finding in outcome.findings)
         assert outcome.finished or self.faulted, outcome.findings
         shared += outcome.static_shared

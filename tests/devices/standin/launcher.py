@@ -17,6 +17,12 @@ from tests.requirements import require, require_package
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
+CALLED_DIRECTLY = (
+    "cuPointerGetAttribute",
+    "cuModuleLoadData",
+    "cuLaunchCooperativeKernel",
+    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+)
 
 
 @dataclass
@@ -46,7 +52,7 @@ class Standin:
         extension = next(Path(find_spec("pycuda").origin).parent.glob("_driver.*"))
         imported = re.findall(rb"\0(cu[A-Z]\w+)(?=\0)", extension.read_bytes())
         # NVRTC asks any driver that it finds for its private tables, and must be told no.
-        names = {"cuGetExportTable", "cuPointerGetAttribute", *map(bytes.decode, imported)}
+        names = {"cuGetExportTable", *CALLED_DIRECTLY, *map(bytes.decode, imported)}
         (folder / "functions.h").write_text("".join(f"FORWARD({name})\n" for name in names))
         link = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", folder / "libcuda.so.1"]
         subprocess.run(["gcc", "-I", folder, *link, HERE / "forward.c"], check=True)

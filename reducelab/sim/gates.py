@@ -1,0 +1,108 @@
+"""Hold threads just before each signal, and let them through in a schedule's order."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from reducelab.sim.batch import Batch
+from reducelab.sim.frame import Frame, join
+from reducelab.sim.groups import Group, lane_masks, own_mask
+from reducelab.sim.lanes import WARP, Array, Lanes
+from reducelab.sim.ptx.flow import BasicBlock
+from reducelab.sim.ptx.signals import is_within_block
+from reducelab.sim.schedule import Schedule
+
+# Each separate turn costs time, so in a large grid only the blocks at the two ends take one each.
+_BLOCKS_AT_EACH_END = 6
+_BLOCKS_WITH_WARPS_APART = 2
+_STALLED = 64  # above the rank of any block or warp that has not stalled
+_WORK_OF_OPENING = 200
+
+
+class _Held(NamedTuple):
+    block: BasicBlock
+    frame: Frame
+    warps: Array
+    """A (columns, warps) table: which warps of the batch have a lane in the frame."""
+
+
+class Gates:
+    """Tables have a row for each block of the batch, whose order is the schedule's."""
+
+    def __init__(self, batch: Batch, schedule: Schedule | None) -> None:
+        self._batch = batch
+        self._held: list[_Held] = []
+        self.stores = 0
+        """How often a flag has been written."""
+        self.before: set[BasicBlock] = set()
+        """The basic blocks that start with a signal."""
+        program = batch.launch.program
+        if not schedule or schedule.in_step or not program.signals.order_matters:
+            return
+        signals = set(program.signals.accesses)
+        self.before = {b for b in program.blocks if not signals.isdisjoint(b.instructions[:1])}
+        blocks, warps = len(batch.blocks), -(-batch.threads // WARP)
+        place = np.arange(blocks)[:, None]
+        from_end, ends = blocks - 1 - place, _BLOCKS_AT_EACH_END
+        self._block_rank = np.where(place < ends, place, 2 * ends - np.minimum(from_end, ends))
+        self._warps_apart = np.minimum(place, from_end) < _BLOCKS_WITH_WARPS_APART
+        self._warp_rank = np.argsort(schedule.order(warps))[None, :]
+        self._block_stalls = schedule.stalls(blocks)[:, None]
+        self._warp_stalls = schedule.stalls(warps)[self._warp_rank]
+        self._passed: dict[BasicBlock, Array] = defaultdict(lambda: np.zeros((blocks, warps), bool))
+        self._signals_of_warp = np.zeros((blocks, warps), int)
+        self._signals_of_block = np.zeros((blocks, 1), int)
+
+    def __bool__(self) -> bool:
+        return bool(self._held)
+
+    @property
+    def lanes(self) -> list[Lanes]:
+        return [held.frame.lanes for held in self._held]
+
+    def hold(self, block: BasicBlock, frame: Frame) -> None:
+        self._held.append(_Held(block, frame, lane_masks(self._batch.lanes, [frame.lanes]) != 0))
+
+    def open(self) -> list[Group]:
+        """The threads whose turn it is."""
+        self._batch.launch.work += _WORK_OF_OPENING
+        near, far = self._ranks()
+        waiting, self._held = self._held, []
+        ranks = [near if is_within_block(held.block.instructions[0]) else far for held in waiting]
+        firsts = [rank[held.warps].min() for held, rank in zip(waiting, ranks, strict=True)]
+        going: dict[BasicBlock, list[Frame]] = defaultdict(list)
+        best = min(firsts)
+        for held, rank, first in zip(waiting, ranks, firsts, strict=True):
+            block, frame, warps = held
+            if first > best:
+                self._held.append(held)
+                continue
+            chosen = rank == best
+            leaving, staying = frame.lanes.partition(own_mask(chosen, frame.lanes))
+            if leaving and staying:
+                frame, rest = frame.fork([leaving, staying], block.live)
+                self._held.append(_Held(block, rest, warps & ~chosen))
+            going[block].append(frame)
+            self._count(block, warps & chosen)
+        return [(b, join(going[b], b.live)) for b in sorted(going, key=lambda block: block.index)]
+
+    def _ranks(self) -> tuple[Array, Array]:
+        """Each warp's place in the queue: for a signal within its block, and for any other.
+
+        Of those that have stalled, the one that stopped earliest goes on first. It may then
+        finish the job while another is still half-way through its own part.
+        """
+        stalled = self._signals_of_warp >= self._warp_stalls
+        warp = np.where(stalled, _STALLED + self._warp_stalls, self._warp_rank)
+        stalled = self._signals_of_block >= self._block_stalls
+        block = np.where(stalled, _STALLED + self._block_stalls, self._block_rank)
+        return warp, block * 2 * _STALLED + warp * self._warps_apart
+
+    def _count(self, block: BasicBlock, warps: Array) -> None:
+        signal, passed = block.instructions[0], self._passed[block]
+        self.stores += signal.name == "st"
+        self._signals_of_warp += warps & ~passed
+        if not is_within_block(signal):
+            self._signals_of_block[:, 0] += warps.any(axis=1) & ~passed.any(axis=1)
+        passed |= warps

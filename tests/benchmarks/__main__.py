@@ -18,6 +18,7 @@ SECTIONS = {
     "commands": interfaces.commands,
     "python": interfaces.python_functions,
     "grading": classroom.grading,
+    "races": simulator.racy_twins,
     "stages": simulator.later_stages,
 }
 

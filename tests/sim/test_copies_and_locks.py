@@ -136,6 +136,21 @@ def test_a_lock_lacks_its_fence_even_if_that_thread_happens_to_come_first():
     assert len(locked(LOCKS[0], "if (b) " + FENCE, FENCE, grid=2)[1].findings) == 1
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int k = 0; !t && k < n / 16; ++k) { TAKE\nout[0] += 1;\nLEAVE }",
+        "if (!t) { TAKE } __syncthreads();\nout[t] += 1;\n__syncthreads(); if (t == 1) { LEAVE }",
+    ],
+)
+def test_a_lock_may_be_taken_in_a_loop_or_released_by_a_neighbour(body):
+    take, leave = LOCKS[0]
+    body = body.replace("LEAVE", f"{FENCE}; {leave};")
+    options = {"before": "__device__ int lock;", "grid": 3}
+    assert faults(body.replace("TAKE", f"{take} {FENCE};"), **options) == []
+    assert faults(body.replace("TAKE", take), **options) == [("race", [3])]
+
+
 def test_an_acquiring_atomic_is_its_own_fence():
     take = """int old; do asm volatile("atom.acquire.gpu.cas.b32 %0, [%1], 0, 1;" \
         : "=r"(old) : "l"(&lock) : "memory"); while (old);"""

@@ -130,14 +130,16 @@ class Dataflow:
         # In a loop that counts, a read that decides some other branch is data, not a flag.
         ending = feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
         for read in ending if any(i.name in _COUNTING for i in ending) else reads:
-            if read.name in (*LOADS, *ATOMICS) and not read.place.trusted:
-                self._awaited.add((read.place, read.opcode))
             if "volatile" in read.modifiers:
                 address = {*read.reads}.union(
                     *(i.reads for i in feeding(writers, read.reads, lambda _: True))
                 )
                 if not address & turn.live & writers.keys():  # the same in every turn
                     self._polls.add((read.place, read.opcode))
+        # A spin at the top of a loop's body may share that loop's head, and so has no exit.
+        tests = (name for i in (*exits, *_latches(turn)) for name in i.reads if i.guard)
+        awaited = feeding(writers, tests, _is_in_registers).intersection(reads)
+        self._awaited.update((i.place, i.opcode) for i in awaited if not i.place.trusted)
         rereads = any(i.name in FENCES or i.is_block_barrier for i in inside)
         waits = any(rereads or self.role(i) != Role.READ or "volatile" in i.opcode for i in reads)
         control: tuple[str, ...] | None = None
@@ -171,13 +173,15 @@ def _exits(turn: BasicBlock) -> list[Instruction]:
     return [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
 
 
+def _latches(turn: BasicBlock) -> list[Instruction]:
+    """The instructions after which a loop goes round again."""
+    return [i for block in turn.loop if turn in block.successors for i in block.instructions[-1:]]
+
+
 def _head(turn: BasicBlock, turns: list[BasicBlock]) -> Place:
     """The first line that steers a loop. Its body may hold earlier lines, from helpers."""
     inside = [i for block in turn.loop for i in block.instructions]
-    steering = [
-        *_exits(turn),
-        *(i for b in turn.loop if turn in b.successors for i in b.instructions[-1:]),
-    ]
+    steering = [*_exits(turn), *_latches(turn)]
     if any(not _exits(outer) for outer in turns if outer is turn or turn in outer.loop):
         # The compiler has dropped a test that is always true, but not the counter's step.
         writers = writers_of(inside)

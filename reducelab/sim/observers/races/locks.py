@@ -36,14 +36,16 @@ class Locks:
         if not len(takes) or not len(releases):
             self._takes = takes.subset(self._released > 0)
             return
-        release, found = releases.next_on(takes.moments, takes.cell, by_block=False)
+        swaps = takes.having(lambda signal: signal.visit.access.instruction.swaps)
+        own, has_own = releases.next_on(takes.moments, takes.cell, by_block=False)
+        blocks, has_blocks = releases.next_on(takes.moments, takes.cell, by_block=True)
+        release, found = np.where(has_own, own, blocks), has_own | (swaps & has_blocks)
         later = Moments(takes.moments.who, takes.moments.time + 1)
         again, retried = takes.next_on(later, takes.cell, by_block=False)
         found &= ~retried | (releases.turn[release] < takes.turn[again])
         # At a barrier made from a counter, a thread writes the word before it waits.
         begun = Moments(takes.moments.who, np.zeros_like(takes.moments.time))
         arrival, _ = releases.next_on(begun, takes.cell, by_block=False)
-        swaps = takes.having(lambda signal: signal.visit.access.instruction.swaps)
         found &= swaps | (arrival == release)
         cell, _ = np.unique([takes.cell[found], takes.moments.who[found]], axis=1)
         found &= np.bincount(cell, minlength=takes.cell.max() + 1)[takes.cell] > 1

@@ -24,9 +24,9 @@ def run(*command, **options):
 @pytest.fixture
 def source(tmp_path):
     copy = tmp_path / "source"
-    for folder in "reducelab", "stages":
+    for folder in "reducelab", "stages", "startup":
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in "pyproject.toml", "README.md", ".gitignore":
+    for file in "pyproject.toml", "setup.py", "README.md", ".gitignore":
         shutil.copy(ROOT / file, copy)
     return copy
 
@@ -54,6 +54,7 @@ def test_an_installed_copy_runs(package, source, tmp_path):
     site = tmp_path / "site"
     run(*PIP, "install", *OFFLINE, "--no-compile", "--target", site, package(source))
     assert files_in(site / "reducelab") == expected
+    assert files_in(source / "startup") <= files_in(site)
 
     program = shutil.which("reducelab", path=site / "bin")
     words = ["run", "--n", "1000", "--device", "sim", "--json"]

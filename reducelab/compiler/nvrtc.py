@@ -20,11 +20,11 @@ def compile_bundle(bundle: Bundle, kernel: str, architecture: int) -> Output:
         "--disable-warnings",
         "--no-cache",  # or it starts the card's driver, to use that one's cache
         "--pre-include=reducelab/first.h",
-        *(f"--include-path={folder}" for folder in dict.fromkeys(bundle.search_path)),
+        *(f"--include-path={folder.absolute()}" for folder in dict.fromkeys(bundle.search_path)),
     ]
     if bundle.search_path or not bundle.included_at.keys() <= headers.keys() - {library.CUB}:
         options += [f"--include-path={folder}" for folder in find_wheels().include_dirs]
-    name = f"/{bundle.name}"  # A relative name would put the working folder in the PTX.
+    name = f"/{bundle.name}"
     text = bundle.text + probe.signature_probe(kernel)
     ptx, entries, log = nvrtc_process.run((name, text, headers, options, [kernel]))
     return Output(_without_unused_globals(ptx).encode(), "".join(entries), log)

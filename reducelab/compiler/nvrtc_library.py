@@ -7,6 +7,7 @@ import ctypes
 import marshal
 import os
 import sys
+from contextlib import chdir
 
 Request = tuple[str, str, dict[str, str], list[str], list[str]]
 """The file's name and text, its headers, the options, and kernels as C++ names them."""
@@ -34,7 +35,10 @@ class Library:
         try:
             for kernel in kernels:
                 c.nvrtcAddNameExpression(program, kernel.encode())
-            status = c.nvrtcCompileProgram(program, len(options), _strings(options))
+            # Later releases, such as 13.5, read freed memory as they join the working folder to a
+            # header's name, and now and then crash. In the root folder they do not.
+            with chdir(os.sep):
+                status = c.nvrtcCompileProgram(program, len(options), _strings(options))
             log = self._fetch(program, "ProgramLog")
             if status:
                 return "", [], log or c.nvrtcGetErrorString(status).decode()

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from reducelab.classroom.grading import Graded
+from reducelab.compiler.ptx import compiler_version
 from reducelab.files import check_writable, write_file
 from reducelab.report.feedback import student_lines
 from reducelab.report.text import printable, to_plain
@@ -40,9 +41,10 @@ class Gradebook:
         ) as file:
             rows = csv.writer(file)
             if not self._started:
-                rows.writerow(["name", "id", "score", "max_score", *stems, "notes"])
+                rows.writerow(["name", "id", "score", "max_score", *stems, "notes", "compiler"])
             name = as_text(graded.student.name)
-            rows.writerow([name, graded.student.id, *(f"{each:g}" for each in scores), notes])
+            points = (f"{each:g}" for each in scores)
+            rows.writerow([name, graded.student.id, *points, notes, compiler_version()])
         self._started = True
 
 

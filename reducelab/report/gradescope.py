@@ -5,7 +5,6 @@ The formats are those of https://gradescope-autograders.readthedocs.io/en/latest
 
 import io
 import json
-import re
 import shlex
 import sys
 import zipfile
@@ -19,6 +18,7 @@ from reducelab.classroom.grading import Graded, Marked, Submission
 from reducelab.classroom.mark import Mark
 from reducelab.classroom.pack import Pack
 from reducelab.classroom.pool import SECONDS
+from reducelab.compiler.ptx import compiler_version
 from reducelab.files import write_file
 from reducelab.harness.catalog import STAGES_DIR
 from reducelab.report.feedback import exercise_lines, note_lines
@@ -27,6 +27,13 @@ from reducelab.report.text import to_plain
 SECONDS_FOR_ALL = 500
 """Of Gradescope's 600. The rest is for starting a worker again after each one that is stopped."""
 
+# The versions for a bundle made on a Mac, which has none of these.
+_COMPILER_PACKAGES = {
+    "nvidia-cuda-cccl": "13.0.85",
+    "nvidia-cuda-crt": "13.0.88",
+    "nvidia-cuda-nvrtc": "13.0.88",
+    "nvidia-cuda-runtime": "13.0.96",
+}
 _NOT_REACHED = Mark("stopped", "Grading ended before it reached this exercise.")
 
 _SETUP = """\
@@ -68,6 +75,7 @@ def results(exercises: Sequence[Marked], notes: Sequence[str]) -> dict[str, Any]
     return {
         "score": sum(each.score for each in exercises),
         "output": to_plain(note_lines(notes)),
+        "extra_data": {"compiler": compiler_version()},
         "output_format": "text",
         "test_output_format": "text",
         "test_name_format": "text",
@@ -122,9 +130,9 @@ def _package_files(folder: Path, prefix: str) -> dict[str, bytes]:
 
 def _requirements() -> Iterator[str]:
     """The compiler is held at this machine's version, since counters follow its output."""
-    needed = [each for each in metadata.requires("reducelab") or [] if "extra ==" not in each]
-    names = {re.split(r"[^\w-]", each)[0] for each in needed}
-    yield from needed
-    for installed in metadata.distributions():
-        if installed.name in names and installed.name.startswith("nvidia-"):
-            yield f"{installed.name}=={installed.version}"
+    yield from (each for each in metadata.requires("reducelab") or [] if "extra ==" not in each)
+    for name, tested in _COMPILER_PACKAGES.items():
+        try:
+            yield f"{name}=={metadata.version(name)}"
+        except metadata.PackageNotFoundError:
+            yield f"{name}=={tested}"

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from reducelab.classroom.grading import Graded
 from reducelab.classroom.roster import Student
+from reducelab.compiler.ptx import compiler_version
 from reducelab.report.gradebook import FeedbackFolder, as_text
 from tests.classroom.samples import PACK, solved, started, write, zipped
 from tests.classroom.synthetic import build_class, second_solution
@@ -63,6 +64,7 @@ def test_a_class_as_it_arrives(cli, tmp_path):
     rows = rows_of("marks.csv")
     assert [row["name"] for row in rows] == ["'=1+1", *list(scores)[1:]]
     assert [int(row["score"]) for row in rows] == list(scores.values())
+    assert {row["compiler"] for row in rows} == {compiler_version()}
     feedback = Path("feedback/racy.txt").read_text("utf-8")
     assert "tile[t + s];  // \\x1b[2J" in feedback
     assert "\x1b" not in feedback
@@ -130,6 +132,7 @@ def test_the_gradescope_bundle_grades_a_submission(cli, tmp_path):
     assert cli("exercise", "gradescope", "bundle.zip", "--only", "3-4,20").status == 0
     root = tmp_path / "autograder"
     with zipfile.ZipFile("bundle.zip") as bundle:
+        assert b"\nnvidia-cuda-nvrtc==13." in bundle.read("requirements.txt")
         bundle.extractall(root / "source")
         assert bundle.getinfo("run_autograder").external_attr >> 16 & 0o111
     assert not list(root.glob("source/pack/*/solution.cu"))

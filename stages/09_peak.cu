@@ -6,8 +6,8 @@
 // 32 KiB in flight on each SM; 512 threads with four packets each are enough.
 // Still slow: memory itself, and for small inputs the launch.
 //
-// Here per_thread counts packets. Two launches must not overlap, since they share `partials`.
-// reducelab: block=256 per_thread=4 grid=card shared=0 output=total
+// load_bytes makes per_thread count packets. Two launches must not overlap, since they share `partials`.
+// reducelab: block=256 per_thread=4 load_bytes=16 grid=card shared=0 output=total
 #include "packet.cuh"
 #include "reduction.cuh"
 #include "shuffle.cuh"

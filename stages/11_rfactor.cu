@@ -7,7 +7,7 @@
 // rows. A few long rows are shared among gridDim.y blocks, whose totals a second launch combines.
 // Still slow: columns, and rows whose elements are not neighbours, load one element at a time.
 //
-// reducelab: block=256 per_thread=4
+// reducelab: block=256 per_thread=4 load_bytes=16
 #include "axes.cuh"
 #include "packet.cuh"
 #include "reduction.cuh"

@@ -32,7 +32,10 @@ __device__ inline Acc combine(Acc a, Acc b) { return Op::combine(a, b); }
 
 #ifndef REDUCELAB_LATER_PASS
 using In = Element;
-__device__ inline Acc map(In x, Index i = 0) { return Op::map(x, i); }
+__device__ inline Acc map(In x, Index i) { return Op::map(x, i); }
+#ifndef REDUCELAB_NEEDS_INDEX  // as argmin and argmax do
+__device__ inline Acc map(In x) { return map(x, 0); }
+#endif
 #else
 using In = Acc;  // a later pass reads the partial results of the one before
 __device__ inline Acc map(In x, Index = 0) { return x; }

@@ -12,6 +12,7 @@ from reducelab.devices.choose import choose_device
 from reducelab.devices.protocol import Device
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import ReducelabError
+from reducelab.api.targets import entries
 from reducelab.harness import ladder
 from reducelab.harness.ladder import Target
 from reducelab.harness.program import require_whole
@@ -82,7 +83,8 @@ def run(
         predicate=predicate,
     )
     chosen = _device(device, card, order_seed)
-    return _collect(ladder.new_record(chosen), ladder.run(_flat(targets), settings, chosen))
+    results = ladder.run(entries(_flat(targets), settings), settings, chosen)
+    return _collect(ladder.new_record(chosen), results)
 
 
 def sweep(
@@ -104,7 +106,8 @@ def sweep(
     sizes = n if sizes is None else sizes
     chosen = _device(device, card, order_seed)
     counts = rising_sizes(chosen.kind) if sizes is None else listed_sizes(sizes)
-    results = ladder.sweep(_flat(targets), counts, read_settings(**settings), chosen)
+    given = read_settings(**settings)
+    results = ladder.sweep(entries(_flat(targets), given), counts, given, chosen)
     return _collect(ladder.new_record(chosen), results)
 
 

@@ -1,68 +1,36 @@
-"""Try a kernel on awkward inputs, and gather what goes wrong."""
+"""The one judge: try a kernel on awkward inputs within a work budget, and gather what goes wrong."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from reducelab.check.blame import placed
-from reducelab.check.diagnosis import diagnose, unwritten_partials
+from reducelab.check.conditions import other_conditions
+from reducelab.check.diagnosis import diagnose, unwritten_partials, with_launch_advice
+from reducelab.check.launcher import Launcher
 from reducelab.check.lost_extremes import suspects
 from reducelab.check.merging import causes, merge
-from reducelab.check.probes import MILESTONES, Probe, choose_probes
-from reducelab.check.runner import Bench, Run
-from reducelab.check.work_budget import LEAST_LIMIT, Pace
-from reducelab.devices.card import load_card
+from reducelab.check.probes import Probe, Promise, choose_probes
+from reducelab.check.readings import with_division, with_rounding
+from reducelab.check.special_values import DESCRIPTIONS, NOT_FINITE
+from reducelab.check.verdict import Verdict
+from reducelab.check.work_budget import Forecast, WorkBudget
+from reducelab.devices.card import Card, load_card
 from reducelab.errors import CompileError
 from reducelab.findings import Finding
-from reducelab.harness.kernels import KernelFile, Target, open_kernel
-from reducelab.harness.program import Program, configure
-from reducelab.harness.records import SCHEMA, strict
+from reducelab.harness.case import Attempt
+from reducelab.harness.configure import configure
+from reducelab.harness.kernels import Target, open_kernel
+from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
+from reducelab.sim.kernel import LaunchRefused
 
-CARD = "t4"  # only `grid=card` depends on it, and the verdict must be the same everywhere
+CARD = "t4"  # the verdict must be the same on every machine
 FEW_BLOCKS = 2
 LONGEST_PRINTED = 4_000
+USUAL_BUDGET = WorkBudget()
+ANY_INPUT = Promise()
 
 Progress = Callable[[str, float], None]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    file: KernelFile
-    program: Program | None
-    """None if it did not compile."""
-    findings: tuple[Finding, ...]
-    launches: int = 0
-    largest_n: int = 0
-    work: int = 0
-    """What its dearest launch cost the simulator."""
-    printed: str = ""
-    """The start of what the kernel printed, in the first launch in which it printed anything."""
-    notes: tuple[str, ...] = ()
-
-    @property
-    def ok(self) -> bool:
-        return not self.findings
-
-    @property
-    def complete(self) -> bool:
-        """Whether it was tried on the largest inputs too."""
-        return self.largest_n >= MILESTONES[-1]
-
-    def to_dict(self) -> dict[str, Any]:
-        document = {
-            "schema": SCHEMA,
-            "ok": self.ok,
-            "findings": [asdict(finding) for finding in self.findings],
-            "name": self.file.name,
-            "path": str(self.file.source.path),
-            "launch": self.program and _launch_facts(self.program),
-            "launches": self.launches,
-            "largest_n": self.largest_n,
-            "printed": self.printed,
-            "notes": self.notes,
-        }
-        return dict(strict(document))
 
 
 def check(
@@ -71,122 +39,174 @@ def check(
     """Judge a stage, a file or a source. Compile errors are findings; bad usage raises."""
     file = open_kernel(target)
     try:
-        return check_program(configure(file, settings or Settings()), progress)
+        return check_program(configure(file, settings or Settings()), progress=progress)
     except CompileError as error:
         return Verdict(file, None, tuple(error.findings))
 
 
-def check_program(program: Program, progress: Progress | None = None) -> Verdict:
+def check_program(
+    program: Program,
+    budget: WorkBudget = USUAL_BUDGET,
+    promise: Promise = ANY_INPUT,
+    *,
+    card: Card | None = None,
+    progress: Progress | None = None,
+) -> Verdict:
     """As `check`, but it may raise CompileError."""
-    checker = _Checker(program)
-    probes = choose_probes(program, checker.bench.card)
-    for index, probe in enumerate(probes):
+    judge = _Judge(program, budget, promise, card or load_card(CARD))
+    for index, probe in enumerate(judge.probes()):
         if progress:
-            progress(f"checking {program.file.title}, n = {probe.n:,}", index / len(probes))
-        checker.attempt(probe)
-        if checker.stuck:
+            share = min(index / len(judge.planned), 1)
+            progress(f"checking {program.file.title}, n = {probe.n:,}", share)
+        judge.attempt(probe)
+        if judge.finished:
             break
-    if not checker.findings and not checker.skipped:
-        for probe in suspects(checker.bench, checker.largest_n):
-            checker.attempt(probe)
-    return checker.verdict()
+    return judge.verdict()
 
 
-class _Checker:
-    def __init__(self, program: Program) -> None:
-        self.bench = Bench(program, load_card(CARD), LEAST_LIMIT)
-        self.findings: list[Finding] = []
-        self.largest_n = 0
-        self.skipped = 0
-        self.stuck = False
-        """Whether further launches could only say the same again, and slowly."""
-        self._program = program
-        self._pace = Pace()
+class _Judge:
+    def __init__(self, program: Program, budget: WorkBudget, promise: Promise, card: Card) -> None:
+        self.planned = choose_probes(program, card, promise, budget.largest_n)
+        self.finished = False
+        """Whether further launches could only say the same again."""
+        self._as_given = program
+        self._budget, self._promise, self._forecast = budget, promise, Forecast(budget)
+        self._launcher = Launcher(program, card, budget.least_limit)
+        self._launcher.program = with_division(self._launcher, promise)
+        self._findings: list[Finding] = []
+        self._answers_right = True
+        self._largest_n = 0
+        self._left_out = 0
         self._printed = ""
-        self._notes: list[str] = []
+        self._notes: dict[object, str] = {}
+
+    def probes(self) -> Iterator[Probe]:
+        """The later ones are for a kernel that the earlier ones could not fault."""
+        launcher = self._launcher
+        early = 8 * launcher.program.tile  # a slow kernel must have budget left for other orders
+        yield from (each for each in self.planned if each.n <= early)
+        if not self._findings:
+            most = max(each.n for each in self.planned)
+            for probe in other_conditions(launcher.program, launcher.card, self._promise, most):
+                if not self._findings:
+                    yield probe
+        yield from (each for each in self.planned if each.n > early)
+        if self._findings:
+            return
+        if launcher.program.rounds or launcher.program.divides:  # rounding must hide no element
+            last = next(each for each in reversed(self.planned) if each.n <= self._largest_n)
+            yield Probe(last.shape, axis=last.axis, essential=True, special="few")
+        yield from suspects(launcher, self._promise, self._affords)
 
     def attempt(self, probe: Probe) -> None:
-        bench = self.bench
-        if not self._pace.affords(probe, bench.work):
-            self.skipped += 1
+        launcher = self._launcher
+        if not self._forecast.affords(probe.n, launcher.work, essential=probe.essential):
+            self._left_out += 1
             return
-        bench.work_limit = self._pace.limit(probe.n)
-        run = bench.run(probe.case(self._program.op), shuffled=probe.shuffled)
-        if not self.largest_n and _ran_out(run):
-            run = self._with_few_blocks(run)
-        self._pace.record(probe.n, run.work)
-        self.largest_n = max(self.largest_n, probe.n)
-        self._printed = self._printed or "".join(each.printed for each in run.attempt.outcomes)
-        self.stuck = any(each.kind in ("hang", "unsupported") for each in run.findings)
-        judged = self._judge(run, probe)
-        self.findings = merge(self.findings, [placed(each, self._program) for each in judged])
+        launcher.work_limit = self._forecast.limit(probe.n)
+        done = self._launch(probe)
+        if done is None:
+            return
+        self._forecast.record(probe.n, done.work)
+        if _too_slow(done) and len(done.findings) == 1 and self._largest_n > launcher.program.tile:
+            self._left_out += 1
+            return
+        self._largest_n = max(self._largest_n, probe.n)
+        found = [placed(each, launcher.program) for each in self._faults(done, probe)]
+        if not self._printed or (found and not self._findings):
+            self._printed = "".join(each.printed for each in done.outcomes)
+        for note in done.outcomes[0].notes:
+            place = f"Line {note.lines[0]}: " if note.lines else ""
+            self._notes.setdefault(note.lines, f"{place}{note.message}. {note.fix}".strip())
+        self._findings = merge(self._findings, found)
+        self.finished = any(each.kind in ("hang", "unsupported") for each in found) or (
+            self._budget.stop_when_wrong and not self._answers_right
+        )
 
     def verdict(self) -> Verdict:
-        notes = list(self._notes)
-        if self.skipped and not self.stuck:
+        program = replace(self._launcher.program, grid=self._as_given.grid)
+        notes = list(self._notes.values())
+        if self._left_out and not self.finished:
             notes.append(
-                f"This kernel is slow to simulate, so {self.skipped} of the inputs were left out."
+                f"This kernel is slow to simulate, so {self._left_out} of the inputs were left out."
             )
+        notes += program.assumed
+        if not self._findings:
+            source = program.file.source
+            host = "the file's host code, and " if source.text != source.device_code else ""
+            notes.append(f"Not covered: {host}larger inputs, such as those past 2^31 elements.")
         return Verdict(
-            self._program.file,
-            self.bench.program,
-            tuple(self.findings),
-            self.bench.launches,
-            self.largest_n,
-            self._pace.dearest,
+            program.file,
+            program,
+            tuple(self._findings),
+            self._launcher.launches,
+            self._largest_n,
+            self._forecast.dearest,
             self._printed[:LONGEST_PRINTED],
             tuple(notes),
+            self._answers_right,
         )
 
-    def _judge(self, run: Run, probe: Probe) -> list[Finding]:
-        found = [self._with_launch_advice(each) for each in causes(run.findings)]
-        faulted = any(outcome.findings for outcome in run.attempt.outcomes)
-        if faulted or any(each.kind == "wrong-result" for each in self.findings):
-            return found
-        if unwritten := unwritten_partials(self.bench, run):
-            return [unwritten]
-        return [diagnose(self.bench, run, each, shuffled=probe.shuffled) for each in found]
+    def _affords(self, n: int) -> bool:
+        return self._forecast.affords(n, self._launcher.work, essential=True)
 
-    def _with_few_blocks(self, endless: Run) -> Run:
+    def _launch(self, probe: Probe) -> Attempt | None:
+        launcher, op = self._launcher, self._launcher.program.op
+        after = probe.case(op, variant=1) if probe.second_launch else None
+        try:
+            done = launcher.attempt(probe.case(op), order=probe.order, after=after)
+        except LaunchRefused as error:
+            if not self._largest_n:
+                raise
+            self._notes.setdefault("refused", f"n = {probe.n:,} and more were left out: {error}.")
+            return None
+        return self._with_few_blocks(done) if not self._largest_n and _too_slow(done) else done
+
+    def _faults(self, done: Attempt, probe: Probe) -> list[Finding]:
+        launcher = self._launcher
+        faulted = any(outcome.findings for outcome in done.outcomes)
+        # With no fault, `unsupported` means only that this input has no one right answer.
+        found = [each for each in done.findings if faulted or each.kind == "wrong-result"]
+        wrong = next((each for each in found if each.kind == "wrong-result"), None)
+        if wrong and probe.special and probe.special in NOT_FINITE:
+            note = f"When {DESCRIPTIONS[probe.special]}, it differs from NumPy: {wrong.message}."
+            self._notes.setdefault("not finite", note)
+            found.remove(wrong)
+            wrong = None
+        elif wrong and (rounding := with_rounding(done, launcher.program)):
+            launcher.program = rounding
+            found.remove(wrong)
+            wrong = None
+        self._answers_right &= bool(done.answers) and not wrong
+        known = any(each.kind == "wrong-result" for each in self._findings)
+        if not known and not done.outcomes[0].findings:
+            if unwritten := unwritten_partials(launcher, done):
+                self._answers_right = False
+                return [unwritten]
+            if wrong and not faulted:
+                return [diagnose(launcher, done, probe, wrong, self._budget.diagnosis)]
+        when = "on a second launch" if probe.second_launch else probe.order
+        return [
+            with_launch_advice(replace(each, message=f"{each.message}, {when}") if when else each, done)
+            for each in causes(found)
+        ]
+
+    def _with_few_blocks(self, slow: Attempt) -> Attempt:
         """A whole grid that queues for one lock is slow at any n. A few blocks then finish."""
-        grid = self._program.grid
-        if not isinstance(grid, int) or grid <= FEW_BLOCKS:
-            return endless
-        bench = Bench(replace(self._program, grid=FEW_BLOCKS), self.bench.card, LEAST_LIMIT // 2)
-        run = bench.run(endless.case)
-        if run.findings or run.work * (grid / FEW_BLOCKS) ** 2 < LEAST_LIMIT:
-            return endless
-        self.bench = bench
-        self._notes.append(
-            f"Its {grid:,} blocks are too slow to simulate, so it was run with {FEW_BLOCKS}."
+        launcher, program = self._launcher, self._launcher.program
+        if not isinstance(program.grid, int) or program.grid <= FEW_BLOCKS:
+            return slow
+        launcher.program, launcher.work = replace(program, grid=FEW_BLOCKS), 0
+        done = launcher.attempt(slow.case)
+        if done.findings:
+            launcher.program = program
+            return slow
+        self._notes["few blocks"] = (
+            f"Its {program.grid:,} blocks are too slow to simulate, "
+            f"so it was run with {FEW_BLOCKS}."
         )
-        return run
-
-    def _with_launch_advice(self, finding: Finding) -> Finding:
-        """Some faults in the use of `out` mean only that the launch line does not fit."""
-        if finding.details.get("variable") != "out":
-            return finding
-        if finding.kind == "uninitialized" and self._program.output == "partials":
-            fix = "If the blocks all add into out[0], say so with `// reducelab: output=total`. "
-            return replace(finding, fix=fix + "Otherwise assign to out[blockIdx.x].")
-        if finding.kind == "out-of-bounds" and self._program.output == "total":
-            fix = "With output=total there is only out[0]. For a slot a block, use output=partials."
-            return replace(finding, fix=fix)
-        return finding
+        return done
 
 
-def _ran_out(run: Run) -> bool:
-    return any(each.kind == "hang" and not each.details.get("proven") for each in run.findings)
-
-
-def _launch_facts(program: Program) -> dict[str, Any]:
-    return {
-        "kernel": program.kernel,
-        "op": program.op.name,
-        "dtype": program.op.dtype.name,
-        "block": program.block,
-        "per_thread": program.per_thread,
-        "grid": program.grid,
-        "shared": program.shared_bytes,
-        "output": program.output,
-    }
+def _too_slow(done: Attempt) -> bool:
+    return any(each.details.get("too_slow") for each in done.findings)

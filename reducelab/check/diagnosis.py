@@ -5,171 +5,197 @@ from typing import Any
 
 import numpy as np
 
-from reducelab.check.blame import identity_lines
-from reducelab.check.runner import Bench, Run
+from reducelab.check.advice import ADVICE
+from reducelab.check.blame import feeding, first_few, path_of, with_control
+from reducelab.check.launcher import Launcher
+from reducelab.check.probes import Probe
+from reducelab.check.special_values import DESCRIPTIONS
 from reducelab.check.values import Style, contenders, is_extreme, is_sum
-from reducelab.check.witness import Witness
+from reducelab.check.witness import Trail, Witness
+from reducelab.devices.simulated import SimulatedDevice
 from reducelab.findings import Finding
+from reducelab.formula.ops import SUMS
 from reducelab.formula.reference import Array
-from reducelab.harness.case import Case
+from reducelab.harness.case import Attempt, Case
 
-MOST_WORK_TO_BISECT = 100_000
-
-# For each cause: why it is wrong, and the usual fix.
-ADVICE = {
-    "unwritten": (
-        "Every block's slot of `out` goes into the answer, and an unwritten one holds leftovers.",
-        "Have one thread of every block write out[blockIdx.x], even in a block with no elements. "
-        "If out[0] gets the whole answer, add `// reducelab: output=total`.",
-    ),
-    "identity": (
-        "What a thread starts from, or supplies when it has no element, must change nothing.",
-        "Use 0 for a sum, the type's lowest value for a max (-INFINITY or INT_MIN; FLT_MIN is "
-        "positive), and its highest for a min.",
-    ),
-    "unread": (
-        "The threads' indices must cover the input, up to its last element.",
-        "Check the index, its guard and the loop's stride, and that per_thread and grid in the "
-        "launch line say what the kernel assumes.",
-    ),
-    "lost": (
-        "Every value that is loaded must reach the thread that stores the result.",
-        "Check that the strides run from half the block down to 1 with none left out, that an "
-        "odd count keeps its last slot, and that each step combines rather than overwrites.",
-    ),
-    "repeated": (
-        "Each element must be combined exactly once.",
-        "Check that no two threads or turns share an index, that no stride is taken twice, and "
-        "that only one thread adds each total to the result.",
-    ),
-    "overwritten": (
-        "Each step must combine its two values with the op, and keep both.",
-        "Check that the op is the launch line's, that no step assigns where it should add, and "
-        "that a compare-and-swap is tried again when it fails.",
-    ),
-    "narrow": (
-        "The answer fits the type of `out`, but something on the way to it does not.",
-        "Give every variable and shared array the type of `out`, and convert each element before "
-        "combining it.",
-    ),
-    "block order": (
-        "A card runs blocks in any order: the one with the highest index need not finish last.",
-        "Let each block take a ticket with an atomic, and the one with the last ticket finish.",
-    ),
-    "comparison": (
-        "Signed and unsigned integers, and the bits of negative floats, are in different orders.",
-        "Compare in the elements' own type. For floats, use an atomicCAS loop in place of an "
-        "integer atomicMax or atomicMin.",
-    ),
-}
+MARKED = 11  # a value to follow, whose square fits any type too
 
 
-def unwritten_partials(bench: Bench, run: Run) -> Finding | None:
+def with_launch_advice(finding: Finding, done: Attempt) -> Finding:
+    """Some faults in the use of `out` mean only that the launch line does not fit."""
+    program = done.plan.program
+    if finding.details.get("variable") != "out" or not program.whole_array:
+        return finding
+    if finding.kind == "uninitialized" and program.output == "partials":
+        fix = "If the blocks all add into out[0], say so with `// reducelab: output=total`. "
+        return replace(finding, fix=fix + "Otherwise assign to out[blockIdx.x].")
+    if finding.kind == "out-of-bounds" and program.output == "total":
+        fix = "With output=total there is only out[0]. For a slot a block, use output=partials."
+        return replace(finding, fix=fix)
+    return finding
+
+
+def unwritten_partials(launcher: Launcher, done: Attempt) -> Finding | None:
     """It is a fault even when the leftovers happen not to change the answer."""
-    if not run.attempt.answers or not run.untouched().any():
+    if not (untouched := launcher.untouched).any():
         return None
-    witness = Witness(run.case.data)
-    again = bench.run(run.case, observers=[witness], leftovers=0)
-    slots = np.flatnonzero(run.untouched() & again.untouched(0))
+    launcher.attempt(done.case, leftovers=0)
+    slots = np.flatnonzero(untouched & launcher.untouched)
     if not slots.size:
         return None
     message = f"nothing writes out[{slots[0]}]"
     if slots.size > 1:
-        message += f", or {slots.size - 1:,} more of the {len(run.partials):,} partial results"
-    blank = Finding("wrong-result", (), "", n=run.case.data.size)
-    return _because(blank, "unwritten", witness.lines("stores"), message, slot=int(slots[0]))
+        message += f", or {slots.size - 1:,} more of the {untouched.size:,} partial results"
+    program = launcher.program
+    stores = path_of(program).stores
+    lines = first_few(with_control(program, stores[:1]), _early_exits(launcher), stores)
+    blank = Finding("wrong-result", (), "", n=done.case.data.size)
+    return _because(blank, "unwritten", lines, message, slot=int(slots[0]))
 
 
-def diagnose(bench: Bench, run: Run, finding: Finding, *, shuffled: bool) -> Finding:
+def diagnose(
+    launcher: Launcher, done: Attempt, probe: Probe, finding: Finding, most_work: int
+) -> Finding:
     """The finding about a wrong answer, with its cause and its lines if they can be found."""
-    op, witness = bench.program.op, Witness(run.case.data)
-    in_order = bench.run(run.case, observers=[witness])
-    if shuffled and not in_order.findings:
-        fact = "it is right only when the blocks run in the order of their indices"
-        return _because(finding, "block order", witness.lines("stores"), fact)
-    finding = replace(finding, lines=witness.lines("combines", "loads", "stores"))
-    if run.case.data.ndim == 1 and is_extreme(op):
-        return _diagnose_extreme(bench, run, finding, witness)
-    if run.case.data.ndim == 1 and not witness.reads.all():
-        return _unread(finding, witness)
-    if run.case.data.ndim == 1 and is_sum(op) and run.work <= MOST_WORK_TO_BISECT:
-        return _diagnose_sum(bench, run.case.data, finding, witness)
-    return finding
+    return _Diagnosis(launcher, done, finding).of(probe, cheap=done.work <= most_work)
 
 
-def _diagnose_extreme(bench: Bench, run: Run, finding: Finding, witness: Witness) -> Finding:
-    assert run.attempt.answers
-    op, data = bench.program.op, run.case.data
-    got, right = run.attempt.answers[0].item(), run.case.expected[0].values.item()
-    winner = int(np.flatnonzero(data == right)[0])
-    beats_all = got > right if op.name == "max" else got < right
+class _Diagnosis:
+    def __init__(self, launcher: Launcher, done: Attempt, finding: Finding) -> None:
+        assert done.answers
+        self.launcher, self.program, self.op = launcher, launcher.program, launcher.program.op
+        self.data, self.path = done.case.data, path_of(launcher.program)
+        self.got, self.right = done.answers[0].flat[0].item(), done.case.expected[0].values[0].item()
+        self.witness = Witness(self.data)
+        self.in_step = launcher.attempt(done.case, observers=[self.witness])
+        self.finding = replace(finding, lines=first_few(self.path.combines, self.path.lines))
 
-    def answer(style: Style) -> Run:
-        values = contenders(op, data.size, style, winner, np.random.default_rng(0))
-        return bench.run(Case.of(op, values))
+    def of(self, probe: Probe, *, cheap: bool) -> Finding:
+        seen, reads = self.witness.lines, self.witness.reads
+        if probe.second_launch and not self.in_step.findings:
+            lines = first_few(seen["atomics"], seen["variables"])
+            return self.because("state", lines, "it is right on a first launch, but not a second")
+        if probe.order and not self.in_step.findings:
+            lines = SimulatedDevice(self.launcher.card).order_lines(self.program.unit())
+            fact = f"it is right when all run in step, but not {probe.order}"
+            return self.because("order", first_few(lines, seen["out"]), fact)
+        whole = self.data.ndim == 1
+        if whole and not (reads.all() if self.op.name in (*SUMS, "var") else reads.any()):
+            return self.unread()
+        if probe.special and not self.fails(replace(probe, special=None).case(self.op)):
+            fact = f"it is wrong when {DESCRIPTIONS[probe.special]}"
+            if probe.special == "far from zero":
+                return self.because("cancellation", self.finding.lines, fact)
+            lossy = probe.special in ("close", "fractions") and self.path.narrowings
+            return self.narrow(fact) if lossy else self.by_value(fact)
+        if whole and is_extreme(self.op) and not probe.special:
+            return self.extreme()
+        if whole and is_sum(self.op) and cheap:
+            return self.sum()
+        return self.finding
 
-    if beats_all:
-        far = answer("large").attempt.answers
-        if far and far[0].item() == got:
-            fact = "no element has that value, so it comes from the kernel"
-            return _because(finding, "identity", identity_lines(bench.program, witness), fact)
-    if not witness.reads[winner]:
-        return _unread(finding, witness)
-    if answer("plain").findings and answer("opposite").findings:
-        return _lost(finding, witness, winner)
-    fact = f"it finds the {op.name} at in[{winner}] among other values, but not among these"
-    cause = "comparison" if got == op.roots[0].neutral or (data == got).any() else "narrow"
-    return _because(finding, cause, witness.lines("stores", "combines"), fact)
+    def extreme(self) -> Finding:
+        op, data, got = self.op, self.data, self.got
+        winner = int(np.flatnonzero(data == self.right)[0])
+
+        def case(style: Style) -> Case:
+            return Case.of(op, contenders(op, data.size, style, winner, np.random.default_rng(0)))
+
+        if got > self.right if op.name == "max" else got < self.right:
+            far = self.launcher.attempt(case("large")).answers
+            if far and far[0].item() == got:
+                return self.identity("no element has that value, so it comes from the kernel")
+        if not self.witness.reads[winner]:
+            return self.unread()
+        if self.fails(case("plain")) and self.fails(case("opposite")):
+            marked = np.full_like(data, MARKED + (-4 if op.name == "max" else 4))
+            return self.lost(winner, marked, MARKED)
+        fact = f"it finds the {op.name} at in[{winner}] among other values, but not among these"
+        if got == op.roots[0].neutral or (data == got).any():
+            return self.because("comparison", first_few(self.path.stores, self.path.combines), fact)
+        return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
+
+    def sum(self) -> Finding:
+        data, ones = self.data, np.ones_like(self.data)
+
+        def only(start: int, stop: int, values: Array = data) -> Case:
+            kept = np.zeros_like(data)
+            kept[start:stop] = values[start:stop]
+            return Case.of(self.op, kept)
+
+        if self.fails(only(0, 0)):
+            return self.identity("it is wrong even when every element is 0")
+        good, bad = 0, data.size  # the first `good` elements sum rightly, the first `bad` do not
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (good, middle) if self.fails(only(0, middle)) else (middle, bad)
+
+        alone = self.launcher.attempt(only(good, bad, ones))
+        if alone.findings and alone.answers:
+            times = alone.answers[0].item() / alone.case.expected[0].values.item()
+            if times == 0:
+                marked = MARKED**2 if self.op.name == "l2_square" else MARKED
+                return self.lost(good, np.zeros_like(data), marked)
+            twice = self.path.loads if self.witness.reads[good] > 1 else self.path.combines
+            lines = first_few(self.path.stores[:1], with_control(self.program, twice))
+            fact = f"in[{good}] is counted {times:g} times"
+            return self.because("repeated", lines, fact, element=good)
+        if data.size > self.program.number.largest_whole:
+            return self.finding
+        if self.fails(only(0, bad, ones)):
+            fact = f"in[{good}] counts when it is alone, but not together with those before it"
+            if self.path.narrowings and bad > 2**8:
+                return self.narrow(fact)
+            lines = first_few(with_control(self.program, self.path.stores), self.path.combines)
+            return self.because("overwritten", lines, fact)
+        if self.fails(only(0, bad, np.sign(data))):
+            return self.by_value("it adds up ones rightly, but not with minus ones among them")
+        error = self.got - self.right
+        wrapped = not np.isfinite(error) or (error and error % 2**8 == 0)
+        fact = "it adds up ones rightly, but not these values"
+        return self.narrow(fact) if self.path.narrowings or wrapped else self.by_value(fact)
+
+    def unread(self) -> Finding:
+        unread = np.flatnonzero(self.witness.reads == 0)
+        fact = f"no thread reads in[{unread[0]}]"
+        if unread.size > 1:
+            fact += f", or {unread.size - 1:,} more elements up to in[{unread[-1]}]"
+        loads = self.path.loads or tuple(self.witness.lines["out"])
+        lines = first_few(with_control(self.program, loads), feeding(self.program, loads))
+        return self.because("unread", lines, fact, element=int(unread[0]))
+
+    def lost(self, element: int, others: Array, mapped: int) -> Finding:
+        others[element], trail = MARKED, Trail(mapped)
+        self.launcher.attempt(Case.of(self.op, others), observers=[trail])
+        lines = first_few(with_control(self.program, trail.lost_at()), self.path.combines)
+        fact = f"in[{element}] is loaded, but never reaches the result"
+        return self.because("lost", lines, fact, element=element)
+
+    def identity(self, fact: str) -> Finding:
+        constants = path_of(self.program, optimised=False).constants or self.path.constants
+        return self.because("identity", first_few(constants or self.path.loads), fact)
+
+    def narrow(self, fact: str) -> Finding:
+        return self.because("narrow", first_few(self.path.narrowings, self.path.combines), fact)
+
+    def by_value(self, fact: str) -> Finding:
+        path = self.path
+        return self.because("values", first_few(path.loads[:1], path.combines, path.stores), fact)
+
+    def because(self, cause: str, lines: tuple[int, ...], fact: str, **details: Any) -> Finding:
+        return _because(self.finding, cause, lines or self.finding.lines, fact, **details)
+
+    def fails(self, case: Case) -> bool:
+        return bool(self.launcher.attempt(case).findings)
 
 
-def _diagnose_sum(bench: Bench, data: Array, finding: Finding, witness: Witness) -> Finding:
-    op = bench.program.op
-
-    def run(values: Array) -> Run:
-        return bench.run(Case.of(op, values, sums_are_exact=True))
-
-    def only(start: int, stop: int, values: Array = data) -> Run:
-        kept = np.zeros_like(data)
-        kept[start:stop] = values[start:stop]
-        return run(kept)
-
-    if only(0, 0).findings:
-        fact = "it is wrong even when every element is 0"
-        return _because(finding, "identity", identity_lines(bench.program, witness), fact)
-    right, wrong = 0, data.size  # the first `right` elements sum rightly, the first `wrong` do not
-    while wrong - right > 1:
-        middle = (right + wrong) // 2
-        right, wrong = (right, middle) if only(0, middle).findings else (middle, wrong)
-
-    ones = np.ones_like(data)
-    alone = only(right, wrong, ones)
-    if alone.findings and alone.attempt.answers:
-        times = alone.attempt.answers[0].item() / alone.case.expected[0].values.item()
-        if times == 0:
-            return _lost(finding, witness, right)
-        lines = witness.lines("loads" if witness.reads[right] > 1 else "combines", "stores")
-        fact = f"in[{right}] is counted {times:g} times"
-        return _because(finding, "repeated", lines, fact, element=right)
-    if data.size > op.roots[0].number.largest_whole:
-        return finding
-    if run(ones).findings:
-        fact = f"in[{right}] counts when it is alone, but not together with those before it"
-        return _because(finding, "overwritten", witness.lines("stores", "combines"), fact)
-    fact = "it adds up ones rightly, so these values overflow or are cut short on the way"
-    return _because(finding, "narrow", witness.lines("loads", "combines"), fact)
-
-
-def _unread(finding: Finding, witness: Witness) -> Finding:
-    unread = np.flatnonzero(witness.reads == 0)
-    fact = f"no thread reads in[{unread[0]}]"
-    if unread.size > 1:
-        fact += f", or {unread.size - 1:,} more elements up to in[{unread[-1]}]"
-    return _because(finding, "unread", witness.lines("loads"), fact, element=int(unread[0]))
-
-
-def _lost(finding: Finding, witness: Witness, element: int) -> Finding:
-    fact = f"in[{element}] is loaded, but never reaches the result"
-    return _because(finding, "lost", witness.lines("combines", "stores"), fact, element=element)
+def _early_exits(launcher: Launcher) -> list[int]:
+    """The lines of the branches that can take a thread straight to the kernel's end."""
+    return [
+        block.instructions[-1].place.line
+        for block in launcher.program.instructions().blocks
+        if len(block.successors) > 1 and any(not each.successors for each in block.successors)
+    ]
 
 
 def _because(

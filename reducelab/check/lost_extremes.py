@@ -5,13 +5,16 @@ own, so one launch can try a different place in every block, and see which block
 That is only a suspicion, as a kernel may share out its elements in any way.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from reducelab.check.probes import Probe
-from reducelab.check.runner import Bench
+from reducelab.check.probes import Probe, Promise
+from reducelab.check.launcher import Launcher
 from reducelab.check.values import is_extreme
 from reducelab.harness.case import Case
-from reducelab.harness.passes import elements_per_block
+from reducelab.formula.dtypes import DTYPES
+from reducelab.sim.kernel import LaunchRefused
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.ptx.dataflow import LOADS
@@ -23,24 +26,32 @@ STEP = 37  # from one block's place to the next one's: a prime, so that every pl
 BACKGROUND, PLANTED = 50, {"max": 57, "min": 43}
 
 
-def suspects(bench: Bench, largest_n: int) -> list[Probe]:
-    program = bench.program
-    op, tile = program.op, elements_per_block(program)
-    if not is_extreme(op) or program.file.takes_axes:
+def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool]) -> list[Probe]:
+    program = launcher.program
+    op, tile = program.op, program.tile
+    if not is_extreme(op) or not program.whole_array:
         return []
-    most = program.grid if isinstance(program.grid, int) else tile
-    count = min(most, tile, min(largest_n, MOST_ELEMENTS) // tile)
+    promised = max(promise.shapes, default=(0,))[0]
+    n = promised or min(MOST_ELEMENTS, DTYPES[program.parameters[2].dtype].largest_whole)
+    while n and not affords(n):
+        n = 0 if promised else n // 2
+    count = min(program.grid if isinstance(program.grid, int) else tile, tile, n // tile)
     if not count:
         return []
     blocks, planted = np.arange(count), PLANTED[op.name]
     for first in range(0, tile, count)[:MOST_LAUNCHES]:
         places = blocks * tile + (first + blocks) * STEP % tile
-        data = np.full(count * tile, BACKGROUND, op.dtype.numpy)
+        data = np.full(promised or count * tile, BACKGROUND, op.dtype.numpy)
         data[places] = planted
         exports = _Exports(np.array(planted, op.accumulator).tobytes())
-        bench.run(Case.of(op, data), observers=[exports])
+        if not affords(data.size):
+            break
+        try:
+            launcher.attempt(Case.of(op, data), observers=[exports])
+        except LaunchRefused:  # too many blocks for a cooperative launch
+            break
         if (missing := places[~np.isin(blocks, list(exports.blocks))]).size:
-            return [Probe((data.size,), winner=int(place)) for place in missing[:MOST_SUSPECTS]]
+            return [Probe((data.size,), winner=int(place), essential=True) for place in missing[:MOST_SUSPECTS]]
     return []
 
 

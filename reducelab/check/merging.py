@@ -45,7 +45,7 @@ def _unrolled_together(a: Finding, b: Finding) -> bool:
 
 
 def merge(known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    """A fault keeps the words and the n of its first sighting."""
+    """A fault keeps the words and the n of its first sighting, at its widest."""
     merged = list(known)
     for finding in new:
         index = next((i for i, old in enumerate(merged) if _same_fault(old, finding)), None)
@@ -53,8 +53,14 @@ def merge(known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
             merged.append(finding)
         elif finding.kind != "wrong-result":
             lines = tuple(dict.fromkeys((*merged[index].lines, *finding.lines)))
-            merged[index] = replace(merged[index], lines=lines)
+            widest = max(merged[index], finding, key=_scope)
+            merged[index] = replace(widest, lines=lines)
     return sorted(merged, key=lambda finding: get_args(Kind).index(finding.kind))
+
+
+def _scope(finding: Finding) -> int:
+    """A race's advice must separate the furthest threads that take part in it, at any size."""
+    return ("warp", "block", "grid").index(finding.details.get("scope", "warp"))
 
 
 def _same_fault(a: Finding, b: Finding) -> bool:

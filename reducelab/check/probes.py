@@ -6,20 +6,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reducelab.check.special_values import NOT_FINITE, Special, suits, with_special
 from reducelab.check.values import Style, contenders, is_extreme, is_sum, summands
-from reducelab.compiler.ptx import compile_ptx
+from reducelab.compiler.ptx import Parameter
 from reducelab.devices.card import WARP, Card
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import DTYPES
-from reducelab.formula.ops import Op
+from reducelab.formula.ops import ARGS, Op
 from reducelab.harness.case import Case
-from reducelab.harness.passes import elements_per_block
 from reducelab.harness.program import Program
+from reducelab.sim.schedule import Schedule
+
+Shape = tuple[int, ...]
 
 # Primes, so that every block and every wide load meets a ragged end. The steps between them are
 # short enough for one launch's cost to foretell the next one's.
 MILESTONES = (1_031, 4_099, 20_011, 100_003)
-LARGEST = 2**22 + 2**12
 LARGEST_SECOND_LAP = 2**21
 MOST_THREADS = 2**26
 SHAPES = (
@@ -37,76 +39,153 @@ SHAPES = (
 
 
 @dataclass(frozen=True)
+class Promise:
+    """The inputs that a kernel is meant for, where that is not simply all of them."""
+
+    shapes: tuple[Shape, ...] = ()
+    """If any are given, no others are tried."""
+    ranges: tuple[tuple[int, int], ...] = ()
+    """Whole numbers to try at every essential size, as well as the usual values."""
+
+
+@dataclass(frozen=True)
 class Probe:
-    shape: tuple[int, ...]
+    shape: Shape
     style: Style = "plain"
     winner: int = -1
     """Where the extreme is planted."""
     axis: int | tuple[int, ...] | None = None
     essential: bool = False
-    """Tried even on a kernel that is slow to simulate."""
-    shuffled: bool = False
-    """Whether the blocks run in a random order."""
+    """Tried even on a small budget."""
+    special: Special | None = None
+    between: tuple[int, int] | None = None
+    order: Schedule | None = None
+    """The order in which blocks and warps run. None is all in step."""
+    second_launch: bool = False
 
     @property
     def n(self) -> int:
         return math.prod(self.shape)
 
-    def case(self, op: Op) -> Case:
-        seed = self.n + max(self.winner, 0)
+    def case(self, op: Op, variant: int = 0) -> Case:
+        seed = self.n + max(self.winner, 0) + variant
         random = np.random.default_rng(seed)
-        if self.axis is None and is_sum(op):
-            return Case.of(op, summands(op, self.n, self.style, random), sums_are_exact=True)
+        if self.between:
+            values = random.integers(*self.between, self.shape, endpoint=True)
+            return Case.of(op, values.astype(op.dtype.numpy), self.axis)
+        case = self._ordinary(op, seed, random)
+        if self.special:
+            return Case.of(op, with_special(self.special, op, case.data, random), self.axis)
+        return case
+
+    def _ordinary(self, op: Op, seed: int, random: np.random.Generator) -> Case:
+        if is_sum(op):
+            values = summands(op, self.n, self.style, random).reshape(self.shape)
+            return Case.of(op, values, self.axis, sums_are_exact=True)
         if self.axis is None and is_extreme(op):
             return Case.of(op, contenders(op, self.n, self.style, self.winner, random))
         case = Case.generate(op, self.shape, self.axis, seed)
-        if self.axis is None and op.name in ("argmin", "argmax"):
+        if self.axis is None and op.name in ARGS:
             best = int(case.expected[0].values[0])
             case.data[[best, self.winner]] = case.data[[self.winner, best]]
             return Case.of(op, case.data)
         return case
 
 
-def choose_probes(program: Program, card: Card) -> list[Probe]:
-    if program.file.takes_axes:
-        return [Probe(shape, axis=axis, essential=True) for shape, axis in SHAPES]
+def choose_probes(program: Program, card: Card, promise: Promise, largest_n: int) -> list[Probe]:
     if isinstance(program.grid, int) and program.grid * max(program.block, WARP) > MOST_THREADS:
         raise ReducelabError(
             f"a grid of {program.grid:,} blocks is too large to check: the limit is 2^26 threads, "
             "far more than a card holds, so use a smaller grid"
         )
-    count = DTYPES[compile_ptx(program.unit()).parameters[2].dtype]
-    probes: dict[Probe, None] = dict.fromkeys(_probes(program, card))
-    fitting = (each for each in probes if 1 <= each.n <= min(LARGEST, count.largest_whole))
-    return sorted(fitting, key=lambda probe: probe.n)
+    axis = None if program.whole_array else 1
+    if promise.shapes:
+        sized = [Probe(shape, axis=axis, essential=True) for shape in promise.shapes]
+        small, typical = sized[0], sized[-1]
+    elif program.whole_array:
+        sized = list(_sizes(program, card, largest_n))
+        small, typical = Probe((2,)), Probe((2 * program.tile + program.tile // 2 + 3,))
+    else:
+        shapes = [each for each in SHAPES if program.takes_axes or each[1] == 1]
+        sized = [Probe(shape, axis=axis, essential=True) for shape, axis in shapes]
+        small = typical = sized[1]
+    probes = [
+        *sized,
+        *(replace(p, between=each) for p in sized if p.essential for each in promise.ranges),
+        *_values(program.op, small, typical),
+        *_winners(program, card, typical, promised=bool(promise.shapes)),
+    ]
+    if not promise.shapes:
+        counts = [DTYPES[each.dtype] for each in program.parameters if _is_count(each)]
+        most = min([largest_n, *(each.largest_whole for each in counts)])
+        probes = [each for each in probes if 1 <= each.n <= most]
+    return sorted(dict.fromkeys(probes), key=lambda probe: probe.n)
 
 
-def _probes(program: Program, card: Card) -> Iterator[Probe]:
-    op, block, tile = program.op, program.block, elements_per_block(program)
+def _is_count(parameter: Parameter) -> bool:
+    return not parameter.pointer and parameter.dtype in DTYPES
+
+
+def lap(program: Program, card: Card) -> int:
+    """The elements that one block covers, or a fixed grid in one turn of its loop."""
     grid = program.grid
     if isinstance(grid, str):
-        grid = card.sms * card.resident_blocks(block, program.shared_bytes)
-    lap = tile * (grid or 1)
-    edges = {WARP, block, tile, lap}
-    ragged = 2 * tile + tile // 2 + 3
-    essential = {1, tile + 1, lap + 1, *MILESTONES}
-    sizes = {2, 3, 2 * tile, ragged, *(edge + step for edge in edges for step in (-1, 0, 1))}
-    # A loop that is unrolled, or that loads wide, starts its second lap only after several.
-    second_lap = {n for n in (2 * lap + block + 1, 8 * lap + 7) if n <= LARGEST_SECOND_LAP}
-    for n in sorted(sizes | essential | second_lap):
-        probe = Probe((n,), essential=n in essential, shuffled=n in (ragged, MILESTONES[1]))
-        # A thread's own accumulator can overflow only once the thread has several elements.
-        yield replace(probe, style="large") if n >= MILESTONES[-1] and is_sum(op) else probe
+        grid = card.sms * card.resident_blocks(program.block, program.shared_bytes)
+    return program.tile * (grid or 1)
 
-    if is_sum(op) or is_extreme(op):
-        yield Probe((2,), "large", 0, essential=True)
-        yield Probe((3,), "opposite", 1, essential=True)
-        yield Probe((ragged,), "opposite", ragged // 3)
-        yield Probe((ragged,), "large", ragged // 2)
+
+def _sizes(program: Program, card: Card, largest_n: int) -> Iterator[Probe]:
+    block, tile, turn = program.block, program.tile, lap(program, card)
+    # Past a warp, past a block, and on each side of a lap, with every remainder by four.
+    essential = {1, WARP + 2, block + 1, tile + 1, turn - 1, turn + 1, 2 * tile, *MILESTONES}
+    essential.add(2 * tile + tile // 2 + 3)
+    if largest_n < LARGEST_SECOND_LAP:
+        essential.add(largest_n)
+    edges = {edge + step for edge in (WARP, block, tile, turn) for step in (-1, 0, 1)}
+    # A loop that is unrolled, or that loads wide, starts its second lap only after several.
+    second_lap = {n for n in (2 * turn + block + 1, 8 * turn + 7) if n <= LARGEST_SECOND_LAP}
+    for n in sorted({2, 3} | edges | essential | second_lap):
+        # A thread's own accumulator can overflow only once the thread has several elements.
+        large = n >= MILESTONES[-1] and is_sum(program.op)
+        yield Probe((n,), "large" if large else "plain", essential=n in essential)
+    if is_sum(program.op) or is_extreme(program.op):
         yield Probe((MILESTONES[1],), "wide", MILESTONES[1] // 3)
-    if op.name in ("min", "max", "argmin", "argmax"):
-        places = {0, 1, block // 2, *(edge - step for edge in edges for step in (0, 1))}
-        for place in sorted(places | {2 * tile - 1}):
-            yield Probe((ragged if place < ragged else max(lap, place) + ragged,), winner=place)
-        yield Probe((MILESTONES[-1],), winner=0)
-        yield Probe((MILESTONES[-1],), winner=2**16 + 1)
+
+
+def _values(op: Op, small: Probe, typical: Probe) -> Iterator[Probe]:
+    small, typical = replace(small, essential=True), replace(typical, essential=True)
+    extra = replace(typical, essential=False)
+    if is_sum(op) or is_extreme(op):
+        yield replace(small, style="large", winner=0)
+        yield replace(small, style="opposite", winner=small.n // 2, essential=False)
+        yield replace(typical, style="opposite", winner=typical.n // 3)
+        yield replace(extra, style="large", winner=typical.n // 2)
+    # To a sum, a zero of either sign is much like any other number.
+    compares = replace(typical, essential=not is_sum(op))
+    specials = [
+        replace(typical, special="some zeros"),
+        replace(compares, special="zeros"),
+        replace(compares, special="-0.0"),
+        replace(compares, special="ties"),
+        replace(compares, special="fractions"),
+        replace(compares, special="far from zero"),
+        replace(small if is_sum(op) else compares, special="close", essential=compares.essential),
+        *(replace(extra, special=each) for each in NOT_FINITE),
+    ]
+    if is_extreme(op):
+        specials.append(replace(compares, style="opposite", special="-0.0"))
+    yield from (each for each in specials if each.special and suits(each.special, op))
+
+
+def _winners(program: Program, card: Card, typical: Probe, *, promised: bool) -> Iterator[Probe]:
+    if program.op.name not in ("min", "max", *ARGS) or not program.whole_array:
+        return
+    block, tile, turn = program.block, program.tile, lap(program, card)
+    for place in sorted({0, block - 1, tile - 1}):
+        yield replace(typical, winner=min(place, typical.n - 1), essential=True)
+    if promised:
+        return
+    for place in sorted({1, WARP - 1, WARP, block // 2, block, tile, 2 * tile - 1, turn - 1, turn}):
+        yield Probe((typical.n if place < typical.n else max(turn, place) + typical.n,), winner=place)
+    yield Probe((MILESTONES[-1],), winner=0)
+    yield Probe((MILESTONES[-1],), winner=2**16 + 1)

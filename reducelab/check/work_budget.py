@@ -1,25 +1,35 @@
-"""Tell a slow kernel from an endless one, by the simulator's work and never by the clock.
+"""How much the judge may simulate. It counts work and never time, so a verdict is the same anywhere.
 
-A launch is tried only if the smaller ones foretell that it is affordable. So one that goes far
-past the forecast has not merely been slow. A unit of work takes about a microsecond.
+A launch is tried only if the smaller ones foretell that it is affordable. A unit of work takes
+about a microsecond.
 """
 
 import math
 from dataclasses import dataclass, field
 
-from reducelab.check.probes import Probe
-
-LEAST_LIMIT = 2_500_000
 MARGIN = 2.5
-DEAREST_LAUNCH = 1_600_000
-WORK_FOR_ESSENTIALS = 3_000_000
-WORK_FOR_THE_REST = 700_000
+
+
+@dataclass(frozen=True)
+class WorkBudget:
+    essentials: int = 3_000_000
+    """The essential probes are tried until this much has been spent."""
+    extras: int = 700_000
+    """And the other probes, until this much."""
+    dearest_launch: int = 1_600_000
+    least_limit: int = 2_500_000
+    """No launch is stopped before it has done this much."""
+    diagnosis: int = 100_000
+    """A wrong launch that costs more is not repeated again and again to find the cause."""
+    largest_n: int = 2**22 + 2**12
+    stop_when_wrong: bool = False
 
 
 @dataclass
-class Pace:
+class Forecast:
+    budget: WorkBudget
     _work: dict[int, int] = field(default_factory=dict)
-    """The most that any launch of each size has cost, smallest first."""
+    """The most that any launch of each size has cost."""
 
     @property
     def dearest(self) -> int:
@@ -28,22 +38,24 @@ class Pace:
     def record(self, n: int, work: int) -> None:
         self._work[n] = max(work, self._work.get(n, 1))
 
-    def affords(self, probe: Probe, spent: int) -> bool:
-        forecast = self._forecast(probe.n)
-        budget = WORK_FOR_ESSENTIALS if probe.essential else WORK_FOR_THE_REST
-        return not self._work or (forecast <= DEAREST_LAUNCH and spent + forecast <= budget)
+    def affords(self, n: int, spent: int, *, essential: bool) -> bool:
+        cost, budget = self._cost(n), self.budget
+        allowed = budget.essentials if essential else budget.extras
+        return not self._work or (cost <= budget.dearest_launch and spent + cost <= allowed)
 
     def limit(self, n: int) -> int:
-        return max(LEAST_LIMIT, round(MARGIN * self._forecast(n)))
+        return max(self.budget.least_limit, round(MARGIN * self._cost(n)))
 
-    def _forecast(self, n: int) -> float:
+    def _cost(self, n: int) -> float:
         """A fixed cost, and a part that grows as it has so far: from linearly to quadratically."""
         if not self._work:
             return 0
+        if n in self._work:
+            return self._work[n]
         fixed = min(self._work.values())
-        *earlier, (last, work) = self._work.items()
+        *earlier, (last, work) = sorted(self._work.items())
         power = 1.0
         if smaller := [(size, cost) for size, cost in earlier if 2 * size <= last]:
             size, cost = smaller[-1]
             power = min(2, max(1, math.log(work / cost, last / size)))
-        return float(fixed + (work - fixed) * (n / last) ** power)
+        return float(fixed + (work - fixed) * (n / last) ** (power if n > last else 1))

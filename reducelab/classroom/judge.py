@@ -1,5 +1,9 @@
-"""Judge one file: its answer, then its safety, then its technique. This runs in a child process."""
+"""Mark one file: `check` judges its answer and its safety, and then its technique is measured.
 
+This runs in a child process.
+"""
+
+import math
 import re
 import zlib
 from collections.abc import Sequence
@@ -8,11 +12,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from reducelab.check.merging import causes, merge
-from reducelab.classroom.cases import cases, longer_cases, measured_cases
-from reducelab.classroom.mark import Job, Mark
+from reducelab.check.checker import check_program
+from reducelab.check.probes import Promise, lap
+from reducelab.check.work_budget import WorkBudget
+from reducelab.devices.card import load_card
+from reducelab.classroom.mark import Job, Mark, Status
 from reducelab.classroom.pack import Exercise
 from reducelab.classroom.program import exercise_op, set_up
-from reducelab.classroom.trials import Trials
+from reducelab.classroom.measuring import measure, measured_shapes
 from reducelab.compiler.cpp.launch_line import parse_launch_line
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.compiler.cpp.syntax import without_comments
@@ -25,6 +32,8 @@ from reducelab.harness.program import Program
 
 MOST_FINDINGS = 5
 LONGEST_MESSAGE = 1000
+LONGEST_PRINTED = 2_000
+BUDGET = WorkBudget(essentials=1_500_000, extras=0, dearest_launch=600_000, diagnosis=50_000, stop_when_wrong=True)
 
 _INSTRUCTION = re.compile(r"^[ \t{]*([@a-z].*;)", re.MULTILINE)
 _NAME = re.compile(r"\b_Z\w+|\b\w+_param_")
@@ -70,8 +79,7 @@ def _judge_text(job: Job, op: Op, text: str, folder: Path) -> Mark:
     program = set_up(job.exercise, op, source, headers)
     # Feedback shows right answers. One input depends on the code, so they cannot be pasted in.
     seed = zlib.crc32(b"".join(map(_bare, [text, *headers.values()])))
-    trials = Trials(job.exercise, program)
-    mark = replace(_try(job.exercise, program, trials, seed), printed=trials.printed)
+    mark = _mark(job.exercise, program, seed)
     if not mark.passed:
         with suppress(ReducelabError):  # a starter need not compile
             starter = set_up(
@@ -87,32 +95,31 @@ def _instructions(program: Program) -> list[str]:
     return [_NAME.sub("", each) for each in _INSTRUCTION.findall(ptx)]
 
 
-def _try(exercise: Exercise, program: Program, trials: Trials, seed: int) -> Mark:
-    findings: list[Finding] = []
-    for case in cases(exercise, program):
-        findings = _with(findings, trials.check(case))
-        if not trials.right:
-            return _faulty(findings, right=False)
-    passes = []
-    for case in measured_cases(exercise, program, seed):
-        found, spends = trials.measure(case)
-        if findings := _with(findings, found):
-            return _faulty(findings, right=trials.right)
-        measured_on = " x ".join(f"{size:,}" for size in case.data.shape) + " elements"
+def _mark(exercise: Exercise, program: Program, seed: int) -> Mark:
+    card = load_card(exercise.card)
+    shapes = measured_shapes(exercise, program, card)
+    # A fixed grid must loop for as long as there is input, not just up to the measured size.
+    budget = replace(BUDGET, largest_n=math.prod(shapes[0]) + lap(program, card) + 3)
+    verdict = check_program(program, budget, Promise(exercise.sizes, exercise.values), card=card)
+    if not verdict.ok:
+        mark = _faulty(verdict.findings, right=verdict.answers_right)
+        return replace(mark, printed=verdict.printed[:LONGEST_PRINTED])
+    marks = []
+    for shape in shapes:
+        done, spends = measure(exercise, verdict.program or program, card, shape, seed)
+        measured_on = " x ".join(f"{size:,}" for size in shape) + " elements"
         if exercise.is_contest:
-            measured_on += f", with time modelled for the {trials.card.name}"
-        if not all(each.within for each in spends):
-            return Mark("over-budget", spends=spends, measured_on=measured_on)
-        passes.append(Mark("passed", spends=spends, measured_on=measured_on))
-    # Last, since a serial loop would run out of work on them, and lose the credit for its answer.
-    for case in longer_cases(exercise, program):
-        if findings := _with([], trials.check(case)):
-            return _faulty(findings, right=trials.right)
-    return passes[0]
-
-
-def _with(known: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    return causes(merge(known, causes(new)))
+            measured_on += f", with time modelled for the {card.name}"
+        if done.findings:
+            right = bool(done.answers) and all(f.kind != "wrong-result" for f in done.findings)
+            mark = _faulty(merge([], causes(done.findings)), right=right)
+        else:
+            status: Status = "passed" if all(each.within for each in spends) else "over-budget"
+            mark = Mark(status, spends=spends, measured_on=measured_on)
+        marks.append(replace(mark, printed=done.outcomes[0].printed[:LONGEST_PRINTED]))
+        if not mark.passed:
+            return marks[-1]
+    return marks[0]
 
 
 def _faulty(findings: Sequence[Finding], *, right: bool) -> Mark:
@@ -124,8 +131,8 @@ def _faulty(findings: Sequence[Finding], *, right: bool) -> Mark:
 def _for_students(finding: Finding) -> Finding:
     """Bounded in size, and with no advice to change the launch line."""
     message, fix = finding.message[:LONGEST_MESSAGE], finding.fix
-    if finding.kind == "hang" and not finding.details.get("proven"):
-        message += ": the loop is endless, or too few threads share its work"
+    if finding.details.get("too_slow"):
+        message += ": too few threads share the work"
     if "launch line" in fix or "reducelab:" in fix:
         fix = ""
     return replace(finding, lines=finding.lines[:8], message=message, fix=fix, details={})

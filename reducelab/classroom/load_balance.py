@@ -9,7 +9,7 @@ from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.events import Access, Observer
 
 
-class Shares(Observer):
+class BlockLoads(Observer):
     def __init__(self) -> None:
         self._batches: list[Array] = []
         """The bytes of input that each block of each batch has touched."""

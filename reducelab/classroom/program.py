@@ -1,9 +1,6 @@
 """A student's kernel, set up to be launched as the exercise says."""
 
-import re
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 from reducelab.classroom.pack import Exercise
 from reducelab.compiler.cpp.source import Source, source_from_text
@@ -14,19 +11,10 @@ from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import Op, find_op
 from reducelab.harness.kernels import KernelFile
 from reducelab.harness.program import Program, holds
-from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_OP
+from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_OP, Settings
+from reducelab.harness.configure import configure
 
 _COUNT_TYPES = ("i32", "u32", "i64", "u64")
-
-
-@dataclass(frozen=True)
-class ConfinedProgram(Program):
-    """Unlike other programs, it is not shown the stages' folder: that holds the answers."""
-
-    confined_unit: Unit = field(kw_only=True)
-
-    def unit(self, most_blocks: int = 0, **macros: Any) -> Unit:
-        return self.confined_unit
 
 
 def exercise_op(exercise: Exercise) -> Op:
@@ -45,26 +33,14 @@ def exercise_op(exercise: Exercise) -> Op:
     return op.accumulating_in(find_dtype(exercise.accumulator)) if exercise.accumulator else op
 
 
-def set_up(exercise: Exercise, op: Op, source: Source, headers: dict[str, str]) -> ConfinedProgram:
+def set_up(exercise: Exercise, op: Op, source: Source, headers: dict[str, str]) -> Program:
     """Raises CompileError, or ReducelabError if it is not the kernel that was asked for."""
-    launch, kernel = exercise.launch, _choose_kernel(exercise, source)
-    unit = Unit(
-        source.device_code, source.path, kernel, headers=tuple(headers.items()), confined=True
-    )
-    _check_signature(exercise, unit, op)
-    # The harness would launch a file differently for including, say, a packet.cuh.
-    plain = re.sub(r"#\s*?include", "", source.device_code)
-    return ConfinedProgram(
-        KernelFile(replace(source, path=Path(exercise.file_name), device_code=plain)),
-        kernel,
-        op,
-        launch.block or DEFAULT_BLOCK,
-        launch.per_thread or 1,
-        launch.grid,
-        launch.shared,
-        launch.output or "partials",
-        confined_unit=unit,
-    )
+    # Confined, because the stages' folder holds the answers.
+    file = KernelFile(replace(source, launch=exercise.launch), only_headers=tuple(headers.items()))
+    kernel = _choose_kernel(exercise, source)
+    _check_signature(exercise, Program(file, kernel, op, DEFAULT_BLOCK).unit(), op)
+    rows = exercise.rows_per_block
+    return configure(file, Settings(dtype=exercise.dtype, kernel=kernel, rows_per_block=rows))
 
 
 def _choose_kernel(exercise: Exercise, source: Source) -> str:

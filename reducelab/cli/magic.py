@@ -10,7 +10,7 @@ import typer
 
 import reducelab
 from reducelab.api.check import TEXT_NAME
-from reducelab.check.checker import Verdict
+from reducelab.check.verdict import Verdict
 from reducelab.cli.app import build_app
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.errors import CompileError, ReducelabError

@@ -50,6 +50,7 @@ def command(
     reducelab run --op argmax --shape 128,768 --axis 1
     """
     from reducelab.api.ladder import read_settings
+    from reducelab.api.targets import entries
     from reducelab.cli.results import deliver
     from reducelab.devices.choose import choose_device
     from reducelab.harness import ladder
@@ -73,6 +74,6 @@ def command(
         predicate=not no_predicate,
     )
     chosen = choose_device(device, card)
-    start = partial(ladder.run, targets or [], settings, chosen)
+    start = partial(ladder.run, entries(targets or [], settings), settings, chosen)
     record = ladder.new_record(chosen)
     deliver(record, start, as_json=as_json, plot=None if no_plot else plot, save=save)

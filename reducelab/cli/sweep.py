@@ -52,6 +52,7 @@ def command(
     reducelab sweep 1 7 mine.cu --from 4K --to 64M --step 2
     """
     from reducelab.api.ladder import listed_sizes, read_settings, rising_sizes
+    from reducelab.api.targets import entries
     from reducelab.cli.results import deliver
     from reducelab.devices.choose import choose_device
     from reducelab.harness import ladder
@@ -72,6 +73,6 @@ def command(
         counts = rising_sizes(chosen.kind, smallest, largest, step)
     else:
         counts = listed_sizes(sizes)
-    start = partial(ladder.sweep, targets or [], counts, settings, chosen)
+    start = partial(ladder.sweep, entries(targets or [], settings), counts, settings, chosen)
     record = ladder.new_record(chosen)
     deliver(record, start, as_json=as_json, plot=None if no_plot else plot, save=save)

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from reducelab.check.checker import Progress, Verdict, check
+from reducelab.check.checker import Progress, check
+from reducelab.check.verdict import Verdict
 from reducelab.check.merging import causes, merge
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import Estimate
@@ -18,11 +19,12 @@ from reducelab.harness.case import Case, attempt
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.kernels import Target
-from reducelab.harness.program import require_whole
+from reducelab.harness.program import Program, require_whole
 from reducelab.harness.settings import DEFAULT_N, Settings
 from reducelab.harness.sizes import LARGEST_SIZE
 
 MOST_WORK = 1_500_000
+COLUMNS = 1024
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def explain(
     patterns = Patterns()
     device = SimulatedDevice(card, observers=[patterns])
     counting = partial(progress, f"counting {program.file.title}") if progress else None
-    done = attempt(program, Case.generate(program.op, (n,)), device, counting)
+    case = _case(program, n)
+    done, n = attempt(program, case, device, counting, finish_on_host=True), case.data.size
     verdict = replace(
         verdict,
         findings=tuple(merge(verdict.findings, causes(done.findings))),
@@ -87,6 +90,13 @@ def explain(
     profile = Profile(n, blocks, block, outcome.counters, outcome.lines, patterns)
     estimate = device.estimate(launch, outcome)
     return Explanation(verdict, card, profile, estimate, tuple(advise(profile)))
+
+
+def _case(program: Program, n: int) -> Case:
+    if program.whole_array or program.takes_axes:
+        return Case.generate(program.op, (n,))
+    columns = min(n, COLUMNS)
+    return Case.generate(program.op, (n // columns, columns), 1)
 
 
 def _affordable_size(verdict: Verdict) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import reducelab
 from reducelab.devices.protocol import Device
@@ -20,8 +21,9 @@ from reducelab.harness.kernels import KernelFile, open_kernel, stage_for_axes, s
 from reducelab.harness.kernels import Target as Target
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
-from reducelab.harness.passes import plan_passes
-from reducelab.harness.program import Program, configure, require_whole
+from reducelab.harness.planning import plan_passes
+from reducelab.harness.program import Program, require_whole
+from reducelab.harness.configure import configure
 from reducelab.harness.records import DeviceFacts, Record, Result
 from reducelab.harness.settings import (
     DEFAULT_BLOCK,
@@ -31,13 +33,26 @@ from reducelab.harness.settings import (
     Settings,
 )
 from reducelab.harness.sizes import LARGEST_SIZE
-from reducelab.harness.trial import blank_result, run_trial
+from reducelab.harness.measure import blank_result, verify_and_time
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
 
 Shape = tuple[int, ...]
 MOST_AXES = 32
+
+Screen = Callable[[Program], tuple[Program, tuple[Finding, ...]]]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kernel in a run."""
+
+    file: KernelFile
+    ignores: tuple[str, ...] = ()
+    """The settings that are meant for the other kernels."""
+    screen: Screen | None = None
+    """Looks for faults before it runs at full size, and gives back how it must be launched."""
 
 
 def new_record(device: Device) -> Record:
@@ -47,7 +62,7 @@ def new_record(device: Device) -> Record:
 
 
 def run(
-    targets: Sequence[Target], settings: Settings, device: Device, progress: Progress | None = None
+    targets: Sequence[Target | Entry], settings: Settings, device: Device, progress: Progress | None = None
 ) -> Iterator[Result]:
     """Each target's result, as it finishes.
 
@@ -67,7 +82,7 @@ def run(
 
 
 def sweep(
-    targets: Sequence[Target],
+    targets: Sequence[Target | Entry],
     sizes: Sequence[int],
     settings: Settings,
     device: Device,
@@ -84,7 +99,7 @@ def sweep(
 
 @dataclass(frozen=True)
 class _Rung:
-    file: KernelFile
+    entry: Entry
     program: Program | CompileError
     shape: Shape
     depth: int
@@ -97,7 +112,7 @@ class _Ladder:
     device: Device
     data: Array | None = None
     _latest: tuple[tuple[Op, Shape], Case] | None = None
-    _faults: dict[Program, tuple[Finding, ...]] = field(default_factory=dict)
+    _screened: dict[Program, tuple[Program, tuple[Finding, ...]]] = field(default_factory=dict)
 
     def run(self, progress: Progress | None) -> Iterator[Result]:
         weights = [math.prod(rung.shape) + 1 for rung in self.rungs]
@@ -106,7 +121,7 @@ class _Ladder:
 
             def advance(share: float, rung: _Rung = rung, at: int = done, by: int = weight) -> None:
                 if progress:
-                    progress(rung.file.title, (at + share * by) / total)
+                    progress(rung.entry.file.title, (at + share * by) / total)
 
             advance(0)
             result = self._climb(rung, advance)
@@ -119,14 +134,18 @@ class _Ladder:
         try:
             if isinstance(program, CompileError):
                 raise program
-            if refused := self._refusal(program, math.prod(rung.shape)):
-                return refused
+            if screen := rung.entry.screen:
+                if program not in self._screened:
+                    self._screened[program] = screen(program)
+                program, faults = self._screened[program]
+                if faults:
+                    return self._refusal(program, math.prod(rung.shape), faults)
             case = self._case(program.op, rung.shape)
-            result = run_trial(program, case, self.device, advance, keepdims=settings.keepdims)
+            result = verify_and_time(program, case, self.device, advance, keepdims=settings.keepdims)
         except CompileError as error:
-            launch = rung.file.source.launch
+            launch = rung.entry.file.source.launch
             blank = blank_result(
-                rung.file,
+                rung.entry.file,
                 math.prod(rung.shape),
                 find_dtype(settings.dtype or DEFAULT_DTYPE).name,
                 str(settings.op or launch.op or DEFAULT_OP),
@@ -146,26 +165,19 @@ class _Ladder:
             case = Case.generate(program.op, case.data.shape, case.axes, self.settings.seed)
         else:
             case = Case.of(program.op, data, case.axes)
-        other = run_trial(program, case, self.device, keepdims=self.settings.keepdims)
+        other = verify_and_time(program, case, self.device, keepdims=self.settings.keepdims)
         which = "a generated input" if data is None else "a copy whose sums are exact"
         note = f"Rounding could hide this fault on your input. This is the result for {which}."
         return result if other.ok else replace(other, notes=(*other.notes, note))
 
-    def _refusal(self, program: Program, n: int) -> Result | None:
-        """A user's file must pass `check` before it runs at full size, or at all on a card."""
-        if program.file.stage:
-            return None
-        if program not in self._faults:
-            from reducelab.check.checker import check_program
-
-            self._faults[program] = check_program(program).findings
-        if not self._faults[program]:
-            return None
+    def _refusal(self, program: Program, n: int, faults: tuple[Finding, ...]) -> Result:
         op = program.op
         where = "launched on the card" if self.device.kind == "gpu" else "run at full size"
-        note = f"The simulator found a fault, so this kernel was not {where}."
+        judged = any(each.kind != "unsupported" for each in faults)
+        outcome = "found a fault" if judged else "could not judge it"
+        note = f"The simulator {outcome}, so this kernel was not {where}."
         blank = blank_result(program.file, n, op.dtype.name, op.name, program.block)
-        return replace(blank, findings=self._faults[program], notes=(note,))
+        return replace(blank, findings=faults, notes=(note,))
 
     def _case(self, op: Op, shape: Shape) -> Case:
         """Made once for all the kernels that can share it. Only the latest is kept."""
@@ -186,25 +198,27 @@ class _Ladder:
         if self.data is None:
             return replace(result, notes=(*result.notes, f"{doubt}."))
         case = Case.generate(program.op, rung.shape, self.settings.axis, self.settings.seed)
-        other = run_trial(program, case, self.device, keepdims=self.settings.keepdims)
+        other = verify_and_time(program, case, self.device, keepdims=self.settings.keepdims)
         if other.ok:
             return replace(result, notes=(*result.notes, f"{doubt}; a generated input passed too."))
         return replace(other, notes=(*other.notes, f"{doubt}; this is a generated input's result."))
 
 
 def _prepare(
-    targets: Sequence[Target], shapes: Sequence[Shape], settings: Settings, device: Device
+    targets: Sequence[Target | Entry], shapes: Sequence[Shape], settings: Settings, device: Device
 ) -> list[_Rung]:
     """Everything that can be refused is refused here."""
     require_whole("seed", settings.seed, 0, 2**64 - 1)
-    files = [open_kernel(target) for target in targets] or _default_files(settings, shapes[0])
-    for_stages = settings
-    if not all(file.stage for file in files):  # then these flags describe the user's kernel
-        for_stages = replace(settings, per_thread=None, grid=None, shared=None, output=None)
-    programs = [_configure(file, for_stages if file.stage else settings) for file in files]
+    if settings.op is not None:  # a fault in the reader's own op is no kernel's
+        find_op(settings.op, find_dtype(settings.dtype or DEFAULT_DTYPE))
+    entries = [
+        target if isinstance(target, Entry) else Entry(open_kernel(target))
+        for target in targets or _default_files(settings, shapes[0])
+    ]
+    programs = [_configure(entry, settings) for entry in entries]
     rungs = []
     for shape in shapes:
-        for file, program in zip(files, programs, strict=True):
+        for entry, program in zip(entries, programs, strict=True):
             depth = 0
             if isinstance(program, Program):
                 op = program.op
@@ -212,18 +226,17 @@ def _prepare(
                 require_memory(math.prod(shape), op.dtype.itemsize, layout.rows * len(op.roots))
                 plan = plan_passes(program, layout, device.card)
                 depth = plan.depth
-                outputs = sum(step.outputs for step in plan.steps) * op.accumulator.itemsize
+                outputs = sum(each.output.nbytes for each in plan.passes)
                 require_memory(math.prod(shape) + outputs // op.dtype.itemsize, op.dtype.itemsize)
-            rungs.append(_Rung(file, program, shape, depth))
+            rungs.append(_Rung(entry, program, shape, depth))
     return rungs
 
 
-def _configure(file: KernelFile, settings: Settings) -> Program | CompileError:
+def _configure(entry: Entry, settings: Settings) -> Program | CompileError:
+    ignored: dict[str, Any] = dict.fromkeys(entry.ignores)
     try:
-        return configure(file, settings)
+        return configure(entry.file, replace(settings, **ignored))
     except CompileError as error:
-        if file.stage:  # then the fault is in the reader's op, and no kernel can run
-            raise
         return error
 
 

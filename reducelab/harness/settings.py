@@ -32,6 +32,7 @@ class Settings:
     shared: int | None = None
     output: str | None = None
     kernel: str | None = None
+    rows_per_block: int | None = None
 
     # These need a kernel that reduces along axes.
     shape: tuple[int, ...] | None = None

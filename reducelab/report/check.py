@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reducelab.check.checker import Verdict
+from reducelab.check.verdict import Verdict
 from reducelab.findings import Finding
 from reducelab.harness.program import Program
 from reducelab.report.findings import findings_lines, printed_lines

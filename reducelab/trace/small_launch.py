@@ -1,6 +1,7 @@
 """Choose a launch and an input that are small enough to draw."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,11 @@ from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Attempt, Case, attempt, contiguous
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
-from reducelab.harness.layout import PACKET_BYTES, normalise_axes
+from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
-from reducelab.harness.passes import plan_passes
-from reducelab.harness.program import LARGEST_BLOCK, Program, configure, require_whole
+from reducelab.harness.planning import plan_passes
+from reducelab.harness.program import LARGEST_BLOCK, Program, require_whole
+from reducelab.harness.configure import configure
 from reducelab.harness.settings import Settings
 from reducelab.sim.observers.trace.recorder import TraceObserver
 
@@ -29,25 +31,26 @@ _FEWEST = 16  # elements for such a loop, however few threads it has
 _FACTOR = 16  # threads to a row, for a kernel that takes axes
 
 
-def choose_job(target: Target, settings: Settings, block_index: int) -> tuple[Program, Case]:
+def choose_launch(target: Target, settings: Settings, block_index: int) -> tuple[Program, Case]:
     require_whole("block_index", block_index, 0, MOST_THREADS)
     require_whole("seed", settings.seed, 0, 2**64 - 1)
     file = open_kernel(target)
     if settings.input is not None:
         data = load_input(settings.input, find_dtype(settings.dtype) if settings.dtype else None)
         settings = replace(settings, input=data, dtype=find_dtype(data.dtype).name)
-    if file.stage:
-        block = _stage_block(file, settings) if settings.block is None else settings.block
-        return _job(file, replace(settings, block=block), block_index + 1)
 
-    # A user's kernel may assume its block or its grid, and some faults take a second block or a
-    # ragged end. So take the simplest job that shows the same faults as the kernel's own launch.
-    usual = _job(file, settings, block_index + 2, ragged=True, own_grid=True)
-    faults, block = _faults(*usual), usual[0].block
-    shrinks = settings.block is None and block > SMALL_BLOCK and block.bit_count() == 1
+    # A kernel may assume its block or its grid, and some faults take a second block or a ragged
+    # end. So take the simplest launch that shows the same faults as the kernel's own.
+    usual = _sized_launch(file, settings, block_index + 2, ragged=True, own_grid=True)
+    faults = _faults(*usual)
+    if faults and settings.block and settings.block < WARP and file.source.launch.block != settings.block:
+        if not _faults(*_sized_launch(file, replace(settings, block=WARP), block_index + 2, ragged=True)):
+            raise ReducelabError(
+                f"{file.title} works a warp at a time: use a block of {WARP} or more"
+            )
     simpler = (
-        _job(file, each, block_index + blocks, ragged=ragged)
-        for each in [replace(settings, block=SMALL_BLOCK)] * shrinks + [settings]
+        _sized_launch(file, replace(settings, block=block), block_index + blocks, ragged=ragged)
+        for block in _blocks(file, settings, *usual)
         for blocks in (1, 2)
         for ragged in (False, True)
     )
@@ -55,7 +58,7 @@ def choose_job(target: Target, settings: Settings, block_index: int) -> tuple[Pr
 
 
 def element_type(target: Target, settings: Settings) -> str:
-    return _configure(open_kernel(target), settings).op.dtype.name
+    return configure(open_kernel(target), settings).op.dtype.name
 
 
 def small_values(op: Op, shape: tuple[int, ...], seed: int = 0) -> Array:
@@ -70,21 +73,21 @@ def small_values(op: Op, shape: tuple[int, ...], seed: int = 0) -> Array:
     return values.astype(op.dtype.numpy).reshape(shape)
 
 
-def _stage_block(file: KernelFile, settings: Settings) -> int:
-    """A short input gets a block to match, if the stage works with one."""
-    if not _is_sized(settings):
-        return SMALL_BLOCK
-    if file.takes_axes:
-        grid, _ = first_launch(*_job(file, replace(settings, block=WARP), 1))
-        return WARP if math.prod(grid) == 1 else SMALL_BLOCK
-    for block in (8, 16, WARP):
-        program, case = _job(file, replace(settings, block=block), 1)
-        if case.data.size <= block * program.per_thread and not _faults(program, case):
-            return block
-    return SMALL_BLOCK
+def _blocks(file: KernelFile, settings: Settings, own: Program, case: Case) -> Iterator[int]:
+    """The blocks worth trying, smallest first. A short input gets one to match."""
+    if settings.block is None and own.block.bit_count() == 1:
+        if _is_sized(settings) and own.whole_array:
+            fitting = (each for each in (8, 16, WARP) if case.data.size <= each * own.per_thread)
+            yield from (each for each in fitting if each < own.block)
+        elif _is_sized(settings) and own.takes_axes:
+            grid, _ = first_launch(*_sized_launch(file, replace(settings, block=WARP), 1))
+            yield from [WARP] if math.prod(grid) == 1 else []
+        if own.block > SMALL_BLOCK and (own.whole_array or own.takes_axes):
+            yield SMALL_BLOCK
+    yield own.block
 
 
-def _job(
+def _sized_launch(
     file: KernelFile,
     settings: Settings,
     blocks: int,
@@ -93,9 +96,14 @@ def _job(
     own_grid: bool = False,
 ) -> tuple[Program, Case]:
     """The launch and the input, for about this many blocks unless the settings say otherwise."""
-    if file.takes_axes and not _is_sized(settings):
+    program = configure(file, settings)
+    if program.takes_axes and not _is_sized(settings):
         settings = _with_rows(settings, blocks)
-    program = _configure(file, settings)
+        program = configure(file, settings)
+    elif program.rows_per_block and not _is_sized(settings):
+        rows, threads = program.rows_per_block, program.block // program.rows_per_block
+        shape = (max(1, blocks * rows - ragged), max(threads, _FEWEST // 2) + ragged)
+        settings = replace(settings, shape=shape, axis=(1,))
     if settings.grid is not None and isinstance(program.grid, int):
         blocks = program.grid
     elif isinstance(program.grid, int):
@@ -105,10 +113,8 @@ def _job(
     elif program.grid is not None:
         program = replace(program, grid=blocks)
 
-    share = program.block * program.per_thread
-    if file.loads_packets:
-        share *= PACKET_BYTES // program.op.dtype.itemsize
-    elif program.grid is not None:
+    share = program.tile
+    if program.grid is not None and not program.load_bytes:
         share = max(share * _TURNS, _FEWEST)
     n = min(share * blocks, MOST_ELEMENTS) - ragged * (program.block // 3)
     return program, Case.of(program.op, _input(program.op, settings, n), settings.axis)
@@ -142,16 +148,9 @@ def _input(op: Op, settings: Settings, usual_n: int) -> Array:
     return small_values(op, shape, settings.seed) if data is None else data.reshape(shape)
 
 
-def _configure(file: KernelFile, settings: Settings) -> Program:
-    """A stage is only timed with whole warps, but its tree is best seen with a few threads."""
-    if file.stage and settings.block in (2, 4, 8, 16):
-        return replace(configure(file, replace(settings, block=WARP)), block=settings.block)
-    return configure(file, settings)
-
-
 def simulate(program: Program, case: Case, *observers: TraceObserver) -> Attempt:
     device = SimulatedDevice(load_card("t4"), observers=observers)
-    return attempt(program, case, device)
+    return attempt(program, case, device, finish_on_host=True)
 
 
 def _faults(program: Program, case: Case) -> set[tuple[str, frozenset[int]]]:
@@ -161,7 +160,7 @@ def _faults(program: Program, case: Case) -> set[tuple[str, frozenset[int]]]:
 
 def first_launch(program: Program, case: Case) -> tuple[tuple[int, int, int], int]:
     layout = contiguous(program.op, case.data.shape, case.axes)
-    first = plan_passes(program, layout, load_card("t4")).steps[0]
-    if math.prod(first.grid) * first.block > MOST_THREADS:
+    first = plan_passes(program, layout, load_card("t4"), finish_on_host=True).passes[0]
+    if first.blocks * first.threads > MOST_THREADS:
         raise ReducelabError(f"a trace takes up to {MOST_THREADS:,} threads: use a smaller grid")
-    return first.grid, first.block
+    return first.grid, first.threads

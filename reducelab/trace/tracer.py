@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from reducelab.check.merging import causes, merge
-from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.answers import summarise
@@ -21,7 +20,7 @@ from reducelab.sim.observers.trace.record import Cell, Step
 from reducelab.sim.observers.trace.recorder import TraceObserver
 from reducelab.sim.outcome import Counters
 from reducelab.sim.region import Region
-from reducelab.trace.small_launch import choose_job, first_launch, simulate
+from reducelab.trace.small_launch import choose_launch, first_launch, simulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,7 @@ class Execution:
 
 
 def record(target: Target, settings: Settings, block_index: int = 0) -> Execution:
-    program, case = choose_job(target, settings, block_index)
+    program, case = choose_launch(target, settings, block_index)
     file, op = program.file, program.op
     if any(root.own and not root.scalar for root in op.roots):
         raise ReducelabError("a trace cannot show the fields of your own struct: try --op var")
@@ -98,8 +97,6 @@ def record(target: Target, settings: Settings, block_index: int = 0) -> Executio
 
     observer = TraceObserver(grid, (block, 1, 1), block_index, op.accumulator, slot_type)
     done = simulate(program, case, observer)
-    if file.stage and block < WARP and program.predicate and done.findings:
-        raise ReducelabError(f"{file.title} works a warp at a time: use a block of {WARP} or more")
 
     first, shape, notes = done.outcomes[0], done.plan.layout.output_shape, []
     if observer.steps.cut:

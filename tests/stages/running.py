@@ -1,11 +1,16 @@
 """Short ways to run a kernel in a test."""
 
+from reducelab.api.targets import entries
 from reducelab.harness import ladder
 from reducelab.harness.settings import Settings
 
 
+def run_all(device, targets, **settings):
+    return ladder.run(entries(targets, Settings(**settings)), Settings(**settings), device)
+
+
 def run(device, target, **settings):
-    (result,) = ladder.run([target], Settings(**settings), device)
+    (result,) = run_all(device, [target], **settings)
     return result
 
 

@@ -19,6 +19,8 @@ class LaunchLine:
     shared: int | None = None
     output: Literal["partials", "total"] | None = None
     kernel: str | None = None
+    load_bytes: int | None = None
+    rows_per_block: int | None = None
 
 
 # Strings are matched too, so that a `//` inside one does not start a comment.
@@ -122,4 +124,6 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "shared": _number(0, 227 * 1024),  # the most that any card gives one block
     "output": _output,
     "kernel": kernel_name,
+    "load_bytes": _number(1, 16),
+    "rows_per_block": _number(1, 2**31 - 1),
 }

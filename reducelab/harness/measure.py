@@ -8,16 +8,17 @@ from reducelab.devices.protocol import Device, Progress
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.formula.answers import summarise
 from reducelab.harness.case import Attempt, Case, attempt, attempting
-from reducelab.harness.kernels import KernelFile
+from reducelab.harness.kernels import KernelFile, stage_for_tuples
 from reducelab.harness.program import Program
 from reducelab.harness.records import Pass, Result
 from reducelab.sim.outcome import Outcome
 
 MOST_SIMULATED = 2**24
 """The largest input that is simulated as well, when there is a GPU to run it."""
+RAGGED_END = 4096
 
 
-def run_trial(
+def verify_and_time(
     program: Program,
     case: Case,
     device: Device,
@@ -26,17 +27,17 @@ def run_trial(
     keepdims: bool = False,
 ) -> Result:
     simulated = None
-    if device.kind == "gpu" and (not program.trusted or case.data.size <= MOST_SIMULATED):
-        rehearsed, simulated = _rehearse(program, case, device.card, progress)
-        if simulated.findings and not program.trusted:
-            result = _describe(simulated, rehearsed, simulated.outcomes, keepdims)
+    if device.kind == "gpu":
+        simulated = _rehearse(program, case, device.card, progress)
+        if simulated.findings:
+            result = _describe(simulated, simulated.outcomes, keepdims)
             note = "The simulator found a fault, so this kernel was not launched on the card."
             return replace(result, n=case.data.size, notes=(*result.notes, note))
-        if rehearsed is not case:
+        if simulated.case is not case:
             simulated = None
 
     with attempting(program, case, device, progress) as done:
-        result = _describe(done, case, (simulated or done).outcomes, keepdims)
+        result = _describe(done, (simulated or done).outcomes, keepdims)
         if not result.ok or not done.launches:
             return result
         timing = device.time(done.launches, done.outcomes)
@@ -55,28 +56,26 @@ def blank_result(file: KernelFile, n: int, dtype: str, op: str, block: int) -> R
     return Result(number, file.name, n, dtype, op, block, ok=False, path=str(file.source.path))
 
 
-def _rehearse(
-    program: Program, case: Case, card: Card, progress: Progress | None
-) -> tuple[Case, Attempt]:
-    """What the simulator makes of a kernel that is about to be launched on a card.
-
-    `check` has tried other sizes and values; these are the ones that the card will get.
-    """
-    if case.data.size > MOST_SIMULATED and not program.file.takes_axes:
-        # The same ragged end, on fewer blocks.
-        half = MOST_SIMULATED // 2
-        case = Case.generate(program.op, (half + case.data.size % half,))
-    return case, attempt(program, case, SimulatedDevice(card), progress)
+def _rehearse(program: Program, case: Case, card: Card, progress: Progress | None) -> Attempt:
+    """What the simulator makes of a kernel that is about to be launched on a card."""
+    if case.data.size > MOST_SIMULATED:
+        shape = list(case.data.shape)
+        while math.prod(shape) > MOST_SIMULATED // 4:  # the same ragged ends, on fewer blocks
+            size = max(shape)
+            end = size % RAGGED_END if size >= 4 * RAGGED_END else 0
+            shape[shape.index(size)] = (size - end) // 2 + end
+        case = Case.generate(program.op, tuple(shape), case.axes)
+    return attempt(program, case, SimulatedDevice(card), progress)
 
 
-def _describe(done: Attempt, case: Case, counted: list[Outcome], keepdims: bool) -> Result:
-    plan, data = done.plan, case.data
+def _describe(done: Attempt, counted: list[Outcome], keepdims: bool) -> Result:
+    plan, case, data = done.plan, done.case, done.case.data
     op, launches = plan.program.op, done.launches
     shape = plan.layout.output_shape
     if keepdims:
         shape = tuple(1 if k in case.axes else size for k, size in enumerate(data.shape))
     block = plan.schedule.block if plan.schedule else plan.program.block
-    shaped = data.ndim > 1 or plan.program.file.takes_axes
+    shaped = data.ndim > 1 or not plan.program.whole_array
     return replace(
         blank_result(plan.program.file, data.size, op.dtype.name, op.name, block),
         ok=not done.findings,
@@ -87,7 +86,7 @@ def _describe(done: Attempt, case: Case, counted: list[Outcome], keepdims: bool)
             Pass(math.prod(launch.grid), counters=outcome.counters)
             for launch, outcome in zip(launches, counted, strict=True)
         ),
-        tolerance=max(float(each.tolerance(plan.depth).max(initial=0)) for each in case.expected),
+        tolerance=done.tolerance,
         shape=data.shape if shaped else None,
         axis=case.axes if shaped else None,
         counters_from="simulated" if any(outcome.counters for outcome in counted) else None,
@@ -96,13 +95,16 @@ def _describe(done: Attempt, case: Case, counted: list[Outcome], keepdims: bool)
 
 
 def _notes(done: Attempt, counted: list[Outcome]) -> tuple[str, ...]:
-    plan, notes = done.plan, []
+    plan, notes = done.plan, list(done.plan.program.assumed)
     if plan.schedule:
         notes.append(f"Schedule: {plan.schedule}.")
-    if plan.steps and plan.steps[-1].outputs > plan.layout.rows:
-        notes.append("Its partial results were combined on the host, which is not timed.")
+    if len({each.unit.text for each in plan.passes}) > 1:
+        notes.append(
+            f"It cannot reduce its own partial results, so {stage_for_tuples().title} did, "
+            "and that is in the time."
+        )
     if plan.schedule and not plan.program.predicate and counted and counted[0].counters:
-        stores, outputs = counted[0].counters["global_store_lanes"], plan.steps[0].outputs
+        stores, outputs = counted[0].counters["global_store_lanes"], plan.passes[0].output.size
         # The predicate would leave one thread in `factor`. A tuple may take it several stores.
         extra = stores - stores // plan.schedule.factor
         notes.append(

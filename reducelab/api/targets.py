@@ -1,0 +1,36 @@
+"""What `run` and `sweep` do differently for a stage and for a file, before both go one way."""
+
+from collections.abc import Sequence
+
+from reducelab.errors import ReducelabError
+from reducelab.findings import Finding
+from reducelab.harness.kernels import Target, open_kernel
+from reducelab.harness.ladder import Entry
+from reducelab.harness.program import Program
+from reducelab.harness.settings import Settings
+
+STAGE_BLOCKS = tuple(2**k for k in range(5, 11))
+FLAGS_FOR_FILES = ("per_thread", "grid", "shared", "output")
+
+
+def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
+    """A file is checked first, as the stages have been. Beside a stage, launch flags are its."""
+    files = [open_kernel(target) for target in targets]
+    block = settings.block
+    has_stages = not files or any(file.stage for file in files)
+    if has_stages and block is not None and (type(block) is not int or block not in STAGE_BLOCKS):
+        raise ReducelabError(
+            f"a stage's block must be a power of two from 32 to 1024, not {block!r}"
+        )
+    spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
+    return [
+        Entry(file, ignores=("kernel", *spared)) if file.stage else Entry(file, screen=_screen)
+        for file in files
+    ]
+
+
+def _screen(program: Program) -> tuple[Program, tuple[Finding, ...]]:
+    from reducelab.check.checker import check_program
+
+    verdict = check_program(program)
+    return verdict.program or program, verdict.findings

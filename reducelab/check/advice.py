@@ -1,0 +1,63 @@
+"""What to tell the reader about each cause of a wrong answer."""
+
+# For each cause: why it is wrong, and the usual fix.
+ADVICE = {
+    "unwritten": (
+        "Every block's slot of `out` goes into the answer, and an unwritten one holds leftovers.",
+        "Have one thread of every block write out[blockIdx.x], even in a block with no elements. "
+        "If out[0] gets the whole answer, add `// reducelab: output=total`.",
+    ),
+    "identity": (
+        "What a thread starts from, or supplies when it has no element, must change nothing.",
+        "Use 0 for a sum, the type's lowest value for a max (-INFINITY or INT_MIN; FLT_MIN is "
+        "positive), and its highest for a min.",
+    ),
+    "unread": (
+        "The threads' indices must cover the input, up to its last element.",
+        "Check the index, its guard and the loop's stride, and that per_thread and grid in the "
+        "launch line say what the kernel assumes.",
+    ),
+    "lost": (
+        "Every value that is loaded must reach the thread that stores the result.",
+        "Check that the strides run from half the block down to 1 with none left out, that an "
+        "odd count keeps its last slot, and that each step combines rather than overwrites.",
+    ),
+    "repeated": (
+        "Each element must be combined exactly once.",
+        "Check that no two threads or turns share an index, that no stride is taken twice, and "
+        "that only one thread adds each total to the result.",
+    ),
+    "overwritten": (
+        "Each step must combine its two values with the op, and keep both.",
+        "Check that the op is the launch line's, that no step assigns where it should add, and "
+        "that a compare-and-swap is tried again when it fails.",
+    ),
+    "narrow": (
+        "The answer fits the type of `out`, but something on the way to it does not.",
+        "Give every variable and shared array the type of `out`, and convert each element before "
+        "combining it.",
+    ),
+    "order": (
+        "A card runs blocks and warps in any order, and an atomic waits for nobody.",
+        "Between warps, put a __syncthreads() before the read. Between blocks, let each take a "
+        "ticket with an atomic, and the one with the last ticket finish. Clear a total before "
+        "the launch, and count every arrival before going on.",
+    ),
+    "comparison": (
+        "Signed and unsigned integers, and the bits of negative floats, are in different orders.",
+        "Compare in the elements' own type. For floats, use an atomicCAS loop in place of an "
+        "integer atomicMax or atomicMin.",
+    ),
+    "state": (
+        "A `__device__` variable keeps its value from one launch to the next.",
+        "Have the last thread that uses it put it back, as atomicInc does when it wraps to 0.",
+    ),
+    "values": (
+        "It is right on other inputs of this size, and these values are ordinary data too.",
+        "Check each test, cast and shortcut that depends on an element's value or sign.",
+    ),
+    "cancellation": (
+        "The squares of large values keep few of the digits in which the values differ.",
+        "Take distances from a mean before squaring them, as Welford's method does.",
+    ),
+}

@@ -1,0 +1,36 @@
+"""Probes that change how a kernel is run, and not what it is given: other orders, and twice."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reducelab.check.probes import Probe, Promise
+from reducelab.devices.card import Card
+from reducelab.devices.simulated import SimulatedDevice
+from reducelab.harness.program import Program
+
+BLOCKS = 7
+
+
+def other_conditions(program: Program, card: Card, promise: Promise, most: int) -> Iterator[Probe]:
+    """Only those that the PTX says could matter. `most` is the largest n that has been tried."""
+    axis = None if program.whole_array else 1
+    if promise.shapes:
+        shape = promise.shapes[-1]
+    elif program.whole_array:  # several blocks, each with work, and a warp that is partly idle
+        shape = (min(BLOCKS * program.tile + program.tile // 2 + 3, most),)
+    else:
+        shape = (5, 1_031)
+    usual = Probe(shape, axis=axis, essential=True)
+    # An extreme is lost only if its own block or warp is the late one, so try it at each end.
+    picks = any(root.name.endswith(("min", "max")) for root in program.op.roots)
+    placed = [replace(usual, winner=place) for place in (0, usual.n // 2, -1)] if picks else [usual]
+
+    if any(variable.space == "global" for variable in program.instructions().variables):
+        yield replace(usual, second_launch=True)
+    device, unit = SimulatedDevice(card), program.unit()
+    for order in device.schedules(unit):
+        yield from (replace(each, order=order) for each in placed)
+    if program.whole_array and not (program.grid or promise.shapes):
+        if device.waits_for_blocks(unit):  # some of which a card may have no room to start
+            resident = card.sms * card.resident_blocks(program.block, program.shared_bytes)
+            yield Probe(((resident + 2) * program.tile - 1,), essential=True)

@@ -1,0 +1,49 @@
+"""What a launch line leaves open about the answer, settled by trying. A guess must not make a fault."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reducelab.check.launcher import Launcher
+from reducelab.check.probes import Promise
+from reducelab.formula.ops import SUMS
+from reducelab.harness.case import Attempt, Case, verify
+from reducelab.harness.program import Program
+
+COUNT = 16
+_ROUNDING = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2")
+_SCALING = ("mul", "fma", "mad")
+
+
+def with_division(launcher: Launcher, promise: Promise) -> Program:
+    """A mean's kernel may leave sums, for the host to divide, or divide them itself."""
+    program = launcher.program
+    if program.op.name != "mean":
+        return program
+    axis = None if program.whole_array else 1
+    shape = promise.shapes[-1] if promise.shapes else (COUNT,) if axis is None else (1, COUNT)
+    done = launcher.attempt(Case.of(program.op, np.ones(shape, program.op.dtype.numpy), axis))
+    # The mean of ones is 1. Divided twice, it is 1 / count.
+    if not done.answers or not 0 < done.answers[0].flat[0] < shape[-1] ** -0.5:
+        return program
+    assumed = (*program.assumed, "Assumed that it divides by the count itself.")
+    return replace(program, divides=True, assumed=assumed)
+
+
+def with_rounding(done: Attempt, program: Program) -> Program | None:
+    """The program, allowed to round, if it has arithmetic that could and that explains `done`.
+
+    Most inputs are such that additions are exact. Multiplying or dividing them need not be.
+    """
+    if program.rounds or program.op.name not in SUMS or not program.number.floating:
+        return None
+    inexact = _ROUNDING if program.op.name == "l2_square" else _ROUNDING + _SCALING
+    if not any(
+        each.name in inexact and each.modifiers[-1].startswith(("f", "bf"))
+        for each in program.instructions().instructions
+    ):
+        return None
+    assumption = "It does more than add, so its answers were allowed the rounding that comes of it."
+    program = replace(program, rounds=True, assumed=(*program.assumed, assumption))
+    wrong, _ = verify(replace(done.plan, program=program), done.case, done.answers)
+    return None if wrong else program

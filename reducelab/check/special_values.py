@@ -1,0 +1,98 @@
+"""Values that real data has and random data lacks, put into an ordinary input for any op."""
+
+from typing import Literal
+
+import numpy as np
+
+from reducelab.formula.ops import ARGS, SUMS, Op
+from reducelab.formula.reference import Array
+
+Special = Literal[
+    "zeros",
+    "some zeros",
+    "few",
+    "-0.0",
+    "ties",
+    "fractions",
+    "close",
+    "far from zero",
+    "NaN",
+    "infinity",
+    "-infinity",
+]
+NOT_FINITE: dict[Special, float] = {"NaN": np.nan, "infinity": np.inf, "-infinity": -np.inf}
+
+DESCRIPTIONS: dict[Special, str] = {
+    "zeros": "every element is zero",
+    "some zeros": "some elements are zero",
+    "few": "all but a few elements are zero",
+    "-0.0": "some elements are -0.0",
+    "ties": "the elements are all equal",
+    "fractions": "the elements are fractions",
+    "close": "the elements need every digit of their type",
+    "far from zero": "the elements are large and close together",
+    "NaN": "an element is NaN",
+    "infinity": "some elements are infinity",
+    "-infinity": "some elements are -infinity",
+}
+FAR = 10_000
+
+
+def suits(special: Special, op: Op) -> bool:
+    """Whether a right kernel, with these types, has one right answer for it."""
+    names = {root.name for root in op.roots}
+    types = [op.dtype, *(root.number for root in op.roots)]
+    if any(root.own for root in op.roots):  # nothing is known of the values that it is meant for
+        return False
+    if special in ("-0.0", "fractions", *NOT_FINITE):
+        fit = special != "fractions" or "prod" not in names  # a product would underflow
+        return fit and all(each.floating for each in types)
+    if special == "ties":
+        return names <= {"min", "max", "var", *ARGS}
+    if special == "close":
+        return names.isdisjoint(("var", "l2_square")) and min(each.digits for each in types) > 11
+    if special == "far from zero":
+        return names == {"var"} and op.dtype.largest_whole > 2 * FAR
+    return True
+
+
+def with_special(special: Special, op: Op, data: Array, random: np.random.Generator) -> Array:
+    values = data.reshape(-1).copy()
+    n = values.size
+    some = random.random(n) < 0.4
+    some[-1] = True
+    match special:
+        case "zeros":
+            values[:] = 0
+        case "some zeros":
+            values[some] = 0
+        case "few":
+            values[np.setdiff1d(np.arange(n), [0, n // 2, n - 1])] = 0
+        case "-0.0":
+            values[some] = -0.0
+        case "ties":
+            values[:] = values[0]
+        case "fractions":  # sixty-fourths, which every floating type holds
+            values[:] = random.integers(-40, 60, n) / 64
+        case "close":
+            values[:] = _full_of_digits(op, data.shape[-1], n, random)
+        case "far from zero":
+            values[:] = FAR + random.integers(10, size=n)
+        case "NaN":
+            values[n // 3] = np.nan
+        case _:
+            values[: max(n // 2, 1)] = NOT_FINITE[special]  # whole blocks of them, as a mask leaves
+    return values.reshape(data.shape)
+
+
+def _full_of_digits(op: Op, length: int, n: int, random: np.random.Generator) -> Array:
+    """Whole numbers that differ only in the last digits that the kernel's types hold."""
+    top = min(2**62, op.dtype.largest_whole, *(root.number.largest_whole for root in op.roots))
+    if op.dtype.name == "f32":  # floats on the way to a double are honest
+        top = min(top, op.dtype.largest_whole)
+    names = {root.name for root in op.roots}
+    if "prod" in names:
+        return np.where(np.arange(n) % length == length - 1, top - 2 + top % 2 - 1, 1)
+    if not names.isdisjoint(SUMS):
+        top //= length
+    return np.asarray(top - random.integers(1, min(max(top, 2), 30), n))

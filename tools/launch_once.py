@@ -6,8 +6,8 @@ from reducelab.devices.choose import choose_device
 from reducelab.devices.protocol import Device
 from reducelab.harness.case import Attempt, Case, attempt
 from reducelab.harness.catalog import stages
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
-from reducelab.harness.program import configure
 from reducelab.harness.settings import Settings
 
 BLOCK = 256

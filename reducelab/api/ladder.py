@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from reducelab.api.targets import entries
 from reducelab.devices.card import Card
 from reducelab.devices.choose import choose_device
 from reducelab.devices.protocol import Device
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import ReducelabError
-from reducelab.api.targets import entries
 from reducelab.harness import ladder
 from reducelab.harness.ladder import Target
 from reducelab.harness.program import require_whole

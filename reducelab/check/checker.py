@@ -187,7 +187,9 @@ class _Judge:
                 return [diagnose(launcher, done, probe, wrong, self._budget.diagnosis)]
         when = "on a second launch" if probe.second_launch else probe.order
         return [
-            with_launch_advice(replace(each, message=f"{each.message}, {when}") if when else each, done)
+            with_launch_advice(
+                replace(each, message=f"{each.message}, {when}") if when else each, done
+            )
             for each in causes(found)
         ]
 

@@ -65,7 +65,10 @@ class _Diagnosis:
         assert done.answers
         self.launcher, self.program, self.op = launcher, launcher.program, launcher.program.op
         self.data, self.path = done.case.data, path_of(launcher.program)
-        self.got, self.right = done.answers[0].flat[0].item(), done.case.expected[0].values[0].item()
+        self.got, self.right = (
+            done.answers[0].flat[0].item(),
+            done.case.expected[0].values[0].item(),
+        )
         self.witness = Witness(self.data)
         self.in_step = launcher.attempt(done.case, observers=[self.witness])
         self.finding = replace(finding, lines=first_few(self.path.combines, self.path.lines))

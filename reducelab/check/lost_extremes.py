@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reducelab.check.probes import Probe, Promise
 from reducelab.check.launcher import Launcher
+from reducelab.check.probes import Probe, Promise
 from reducelab.check.values import is_extreme
-from reducelab.harness.case import Case
 from reducelab.formula.dtypes import DTYPES
+from reducelab.harness.case import Case
 from reducelab.sim.kernel import LaunchRefused
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.events import Access, Observer
@@ -51,7 +51,10 @@ def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool
         except LaunchRefused:  # too many blocks for a cooperative launch
             break
         if (missing := places[~np.isin(blocks, list(exports.blocks))]).size:
-            return [Probe((data.size,), winner=int(place), essential=True) for place in missing[:MOST_SUSPECTS]]
+            return [
+                Probe((data.size,), winner=int(place), essential=True)
+                for place in missing[:MOST_SUSPECTS]
+            ]
     return []
 
 

@@ -186,6 +186,8 @@ def _winners(program: Program, card: Card, typical: Probe, *, promised: bool) ->
     if promised:
         return
     for place in sorted({1, WARP - 1, WARP, block // 2, block, tile, 2 * tile - 1, turn - 1, turn}):
-        yield Probe((typical.n if place < typical.n else max(turn, place) + typical.n,), winner=place)
+        yield Probe(
+            (typical.n if place < typical.n else max(turn, place) + typical.n,), winner=place
+        )
     yield Probe((MILESTONES[-1],), winner=0)
     yield Probe((MILESTONES[-1],), winner=2**16 + 1)

@@ -48,7 +48,10 @@ class Trail(Observer):
     def lost_at(self) -> tuple[int, ...]:
         """The lines that should have taken it further, likeliest first."""
         if self._waits_in is not None:
-            return (*(line for line, name in self._later.items() if name == self._waits_in), self._last)
+            return (
+                *(line for line, name in self._later.items() if name == self._waits_in),
+                self._last,
+            )
         return (self._last, *self._later)
 
     def on_access(self, access: Access, values: list[Value]) -> None:

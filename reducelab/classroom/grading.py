@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from reducelab.classroom.gathering import gather
-from reducelab.classroom.mark import NEEDS_A_PERSON, Job, Mark
+from reducelab.classroom.mark import NEEDS_A_PERSON, Mark, MarkRequest
 from reducelab.classroom.matching import Answer, match, text_of
 from reducelab.classroom.pack import Exercise, Pack
 from reducelab.classroom.pool import Pool
@@ -92,7 +92,10 @@ class Submission:
         answers, notes = match(gather(student.paths), pack)
         self.student, self.notes = student, tuple(notes)
         self._answers = [
-            (answer, pool.submit(answer.work) if isinstance(answer.work, Job) else answer.work)
+            (
+                answer,
+                pool.submit(answer.work) if isinstance(answer.work, MarkRequest) else answer.work,
+            )
             for answer in answers
             if answer.exercise in wanted.exercises
         ]
@@ -106,7 +109,7 @@ class Submission:
 
 
 def marked(answer: Answer, mark: Mark) -> Marked:
-    text = text_of(answer.work.code) if isinstance(answer.work, Job) else ""
+    text = text_of(answer.work.code) if isinstance(answer.work, MarkRequest) else ""
     return Marked(answer.exercise, mark, answer.path, text)
 
 

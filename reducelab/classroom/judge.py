@@ -11,20 +11,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reducelab.check.merging import causes, merge
 from reducelab.check.checker import check_program
+from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Promise, lap
 from reducelab.check.work_budget import WorkBudget
-from reducelab.devices.card import load_card
-from reducelab.classroom.mark import Job, Mark, Status
+from reducelab.classroom.mark import Mark, MarkRequest, Status
+from reducelab.classroom.measuring import measure, measured_shapes
 from reducelab.classroom.pack import Exercise
 from reducelab.classroom.program import exercise_op, set_up
-from reducelab.classroom.measuring import measure, measured_shapes
 from reducelab.compiler.cpp.launch_line import parse_launch_line
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.compiler.cpp.syntax import without_comments
 from reducelab.compiler.files import decode
 from reducelab.compiler.ptx import compile_ptx
+from reducelab.devices.card import load_card
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.ops import Op
@@ -33,23 +33,25 @@ from reducelab.harness.program import Program
 MOST_FINDINGS = 5
 LONGEST_MESSAGE = 1000
 LONGEST_PRINTED = 2_000
-BUDGET = WorkBudget(essentials=1_500_000, extras=0, dearest_launch=600_000, diagnosis=50_000, stop_when_wrong=True)
+BUDGET = WorkBudget(
+    essentials=1_500_000, extras=0, dearest_launch=600_000, diagnosis=50_000, stop_when_wrong=True
+)
 
 _INSTRUCTION = re.compile(r"^[ \t{]*([@a-z].*;)", re.MULTILINE)
 _NAME = re.compile(r"\b_Z\w+|\b\w+_param_")
 
 
-def judge(job: Job, empty_folder: Path) -> Mark:
-    """The file is compiled as if it lay in `empty_folder`, with only the job's headers by it.
+def judge(request: MarkRequest, empty_folder: Path) -> Mark:
+    """The file is compiled as if it lay in `empty_folder`, with only the request's headers by it.
 
     It raises ReducelabError only if the exercise is at fault.
     """
-    exercise, op = job.exercise, exercise_op(job.exercise)
+    exercise, op = request.exercise, exercise_op(request.exercise)
     try:
-        text = decode(job.code, Path(exercise.file_name))
+        text = decode(request.code, Path(exercise.file_name))
         if not text.strip():
             return Mark("missing", "The file is empty.")
-        mark = _edited_launch_line(exercise, text) or _judge_text(job, op, text, empty_folder)
+        mark = _edited_launch_line(exercise, text) or _judge_text(request, op, text, empty_folder)
     except CompileError as error:
         mark = Mark("compile-error", findings=tuple(error.findings))
     except ReducelabError as error:
@@ -73,17 +75,17 @@ def _edited_launch_line(exercise: Exercise, text: str) -> Mark | None:
     return Mark("launch-line", f"{problem} {advice}")
 
 
-def _judge_text(job: Job, op: Op, text: str, folder: Path) -> Mark:
-    source = source_from_text(text, folder / job.exercise.file_name, confined=True)
-    headers = dict(job.headers)
-    program = set_up(job.exercise, op, source, headers)
+def _judge_text(request: MarkRequest, op: Op, text: str, folder: Path) -> Mark:
+    source = source_from_text(text, folder / request.exercise.file_name, confined=True)
+    headers = dict(request.headers)
+    program = set_up(request.exercise, op, source, headers)
     # Feedback shows right answers. One input depends on the code, so they cannot be pasted in.
     seed = zlib.crc32(b"".join(map(_bare, [text, *headers.values()])))
-    mark = _mark(job.exercise, program, seed)
+    mark = _mark(request.exercise, program, seed)
     if not mark.passed:
         with suppress(ReducelabError):  # a starter need not compile
             starter = set_up(
-                job.exercise, op, source_from_text(job.exercise.starter, source.path), {}
+                request.exercise, op, source_from_text(request.exercise.starter, source.path), {}
             )
             return replace(mark, untouched=_instructions(program) == _instructions(starter))
     return mark

@@ -81,7 +81,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Job:
+class MarkRequest:
     """All that a mark depends on. The judge opens none of the student's files itself."""
 
     exercise: Exercise

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from reducelab.classroom.gathering import HEADER_SUFFIXES, KERNEL_SUFFIXES, Files
-from reducelab.classroom.mark import Job, Mark
+from reducelab.classroom.mark import Mark, MarkRequest
 from reducelab.classroom.pack import Exercise, Pack
 from reducelab.compiler.files import decode
 from reducelab.errors import ReducelabError
@@ -34,7 +34,7 @@ class Answer:
 
     exercise: Exercise
     path: str
-    work: Job | Mark
+    work: MarkRequest | Mark
 
 
 def exercise_for(file_name: str, pack: Pack) -> Exercise | None:
@@ -97,7 +97,7 @@ def _answer(
         message = f"These differ, and any could be the answer: {names}. Keep one."
         return Answer(exercise, "", Mark("ambiguous", message))
     headers = _headers(paths[0], helpers) if "include" in texts.pop() else ()
-    return Answer(exercise, str(paths[0]), Job(exercise, files.read[paths[0]], headers))
+    return Answer(exercise, str(paths[0]), MarkRequest(exercise, files.read[paths[0]], headers))
 
 
 def _headers(path: PurePosixPath, helpers: Helpers) -> tuple[tuple[str, str], ...]:

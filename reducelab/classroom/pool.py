@@ -15,7 +15,7 @@ from typing import Self
 from weakref import WeakValueDictionary
 
 import reducelab
-from reducelab.classroom.mark import Job, Mark
+from reducelab.classroom.mark import Mark, MarkRequest
 from reducelab.compiler import cache
 from reducelab.compiler.ptx import installation
 from reducelab.errors import ReducelabError
@@ -28,7 +28,7 @@ LARGEST_MARK = 2**18
 WORKER = (sys.executable, "-P", "-m", "reducelab.classroom.worker")
 
 
-def remembered(job: Job) -> Mark | None:
+def remembered(job: MarkRequest) -> Mark | None:
     stored = cache.load(_key(job))
     return Mark.from_json(stored) if stored else None
 
@@ -56,11 +56,11 @@ class Pool:
         for worker in self._workers.values():
             worker.close()
 
-    def submit(self, job: Job) -> Future[Mark]:
+    def submit(self, job: MarkRequest) -> Future[Mark]:
         key = _key(job)
         return self._threads.submit(self._mark, job, self._turns.setdefault(key, threading.Lock()))
 
-    def _mark(self, job: Job, turn: threading.Lock) -> Mark:
+    def _mark(self, job: MarkRequest, turn: threading.Lock) -> Mark:
         with turn:  # a second copy of a file waits for the first one's mark
             if mark := remembered(job):
                 return mark
@@ -95,7 +95,7 @@ class _Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
-    def judge(self, job: Job, seconds: float) -> Mark:
+    def judge(self, job: MarkRequest, seconds: float) -> Mark:
         self._await_ready()
         with TemporaryDirectory(prefix="reducelab-", ignore_cleanup_errors=True) as folder:
             alarm = threading.Timer(seconds, self.kill)
@@ -148,7 +148,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _key(job: Job) -> str:
+def _key(job: MarkRequest) -> str:
     return cache.key_for("mark", _own_code(), installation(), job)
 
 

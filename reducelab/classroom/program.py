@@ -9,10 +9,10 @@ from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import Op, find_op
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import KernelFile
 from reducelab.harness.program import Program, holds
 from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_OP, Settings
-from reducelab.harness.configure import configure
 
 _COUNT_TYPES = ("i32", "u32", "i64", "u64")
 

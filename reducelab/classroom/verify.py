@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from reducelab.classroom.grading import Marked
-from reducelab.classroom.mark import Job
+from reducelab.classroom.mark import MarkRequest
 from reducelab.classroom.pack import Exercise, Pack
 from reducelab.classroom.pool import Pool
 
@@ -31,7 +31,7 @@ def verify(pack: Pack, pool: Pool) -> Iterator[Verified]:
 
     def start(exercise: Exercise, name: str, code: str) -> Callable[[], Marked]:
         text = exercise.handout(code)
-        mark = pool.submit(Job(exercise, text.encode()))
+        mark = pool.submit(MarkRequest(exercise, text.encode()))
         path = f"{exercise.stem}/{name} as handed out"
         return lambda: Marked(exercise, mark.result(), path, text)
 

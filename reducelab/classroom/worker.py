@@ -15,7 +15,7 @@ from pathlib import Path
 
 from reducelab.classroom.judge import judge
 from reducelab.classroom.limits import limit_this_process
-from reducelab.classroom.mark import Job, Mark
+from reducelab.classroom.mark import Mark, MarkRequest
 from reducelab.classroom.pack import load_pack
 from reducelab.classroom.pool import MARK_FILE
 from reducelab.compiler import nvrtc_process
@@ -57,12 +57,12 @@ def _warm_up() -> str:
     with tempfile.TemporaryDirectory(prefix="reducelab-") as folder:
         os.environ["REDUCELAB_CACHE"] = folder
         code = exercise.handout(pack.solution(exercise)).encode()
-        mark = judge(Job(exercise, code), Path(folder, "empty"))
+        mark = judge(MarkRequest(exercise, code), Path(folder, "empty"))
     problem = mark.findings[0].message if mark.findings else mark.message or mark.status
     return "" if mark.passed else " ".join(problem.split())
 
 
-def _judge_under_limits(job: Job, folder: Path, seconds: float) -> None:
+def _judge_under_limits(job: MarkRequest, folder: Path, seconds: float) -> None:
     os.environ["REDUCELAB_CACHE"] = tempfile.tempdir = str(folder)
     limit_this_process(seconds)
     try:

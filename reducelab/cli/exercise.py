@@ -57,12 +57,12 @@ def init(
 @command.command("list")
 def list_exercises(as_json: options.Json = False) -> None:
     """List the exercises, and how each file fared when it was checked."""
-    from reducelab.classroom.mark import Job
+    from reducelab.classroom.mark import MarkRequest
     from reducelab.classroom.pool import remembered
     from reducelab.report.feedback import verdict
 
     answers = _here().answers()
-    marks = [remembered(a.work) if isinstance(a.work, Job) else a.work for a in answers]
+    marks = [remembered(a.work) if isinstance(a.work, MarkRequest) else a.work for a in answers]
     pairs = list(zip((answer.exercise for answer in answers), marks, strict=True))
     if as_json:
         listed = [
@@ -137,7 +137,7 @@ def hint(name: Name) -> None:
 def watch() -> None:
     """Check each file as you save it, until all pass. Ctrl-C stops."""
     from reducelab.classroom.grading import marked
-    from reducelab.classroom.mark import Job
+    from reducelab.classroom.mark import MarkRequest
     from reducelab.classroom.pool import Pool
 
     folder = _here()
@@ -149,7 +149,7 @@ def watch() -> None:
             changed = [answer for answer in answers if answer not in before]
             for answer in changed:
                 work = answer.work
-                mark = pool.submit(work).result() if isinstance(work, Job) else work
+                mark = pool.submit(work).result() if isinstance(work, MarkRequest) else work
                 latest[answer.exercise.name] = marked(answer, mark)
             left = [each for each in latest.values() if not each.mark.passed]
             if changed:

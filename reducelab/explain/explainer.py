@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from reducelab.check.checker import Progress, check
-from reducelab.check.verdict import Verdict
 from reducelab.check.merging import causes, merge
+from reducelab.check.verdict import Verdict
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import Estimate
 from reducelab.devices.simulated import SimulatedDevice

@@ -14,9 +14,9 @@ from reducelab.devices.model.estimate import Constants, estimate
 from reducelab.devices.model.published import PAPER_CARD, PublishedTime, published
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.case import Case, attempt, contiguous
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
-from reducelab.harness.passes import plan_passes
-from reducelab.harness.program import configure
+from reducelab.harness.planning import plan_passes
 from reducelab.harness.settings import Settings
 
 EXPECTED = Constants(
@@ -100,7 +100,7 @@ def _sample(row: PublishedTime) -> Sample:
     # Always f32: the published integer kernels also add 32 bits at a time, where ours add 64.
     block = row.block or USUAL_BLOCK
     program = configure(open_kernel(row.stage), Settings(block=block, grid=row.grid))
-    step = plan_passes(program, contiguous(program.op, (row.n,)), card).steps[0]
+    step = plan_passes(program, contiguous(program.op, (row.n,)), card).passes[0]
     blocks = step.grid[0]
     per_block = _per_block(row.stage, block, row.n / (blocks * block * program.per_thread))
     counters = {name: count * blocks for name, count in per_block.items()}

@@ -16,14 +16,15 @@ from reducelab.formula.ops import Op, find_op
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Case, contiguous
 from reducelab.harness.catalog import PAPER
+from reducelab.harness.configure import configure
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.kernels import KernelFile, open_kernel, stage_for_axes, stage_for_tuples
 from reducelab.harness.kernels import Target as Target
 from reducelab.harness.layout import normalise_axes
+from reducelab.harness.measure import blank_result, verify_and_time
 from reducelab.harness.npy import load_input
 from reducelab.harness.planning import plan_passes
 from reducelab.harness.program import Program, require_whole
-from reducelab.harness.configure import configure
 from reducelab.harness.records import DeviceFacts, Record, Result
 from reducelab.harness.settings import (
     DEFAULT_BLOCK,
@@ -33,7 +34,6 @@ from reducelab.harness.settings import (
     Settings,
 )
 from reducelab.harness.sizes import LARGEST_SIZE
-from reducelab.harness.measure import blank_result, verify_and_time
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
@@ -62,7 +62,10 @@ def new_record(device: Device) -> Record:
 
 
 def run(
-    targets: Sequence[Target | Entry], settings: Settings, device: Device, progress: Progress | None = None
+    targets: Sequence[Target | Entry],
+    settings: Settings,
+    device: Device,
+    progress: Progress | None = None,
 ) -> Iterator[Result]:
     """Each target's result, as it finishes.
 
@@ -141,7 +144,9 @@ class _Ladder:
                 if faults:
                     return self._refusal(program, math.prod(rung.shape), faults)
             case = self._case(program.op, rung.shape)
-            result = verify_and_time(program, case, self.device, advance, keepdims=settings.keepdims)
+            result = verify_and_time(
+                program, case, self.device, advance, keepdims=settings.keepdims
+            )
         except CompileError as error:
             launch = rung.entry.file.source.launch
             blank = blank_result(

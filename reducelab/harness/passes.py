@@ -102,7 +102,9 @@ class Passes:
                 )
                 preset = (buffer, out.start) if out.start and out.resets else None
                 shape = planned.grid, planned.block
-                self.launches.append(Launch(planned.unit, *shape, arguments, planned.shared, preset))
+                self.launches.append(
+                    Launch(planned.unit, *shape, arguments, planned.shared, preset)
+                )
         except BaseException:
             self.__exit__()
             raise

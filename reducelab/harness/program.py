@@ -8,8 +8,8 @@ from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import DType
 from reducelab.formula.ops import Op
-from reducelab.harness.kernels import KernelFile
 from reducelab.formula.stage_macros import make_unit
+from reducelab.harness.kernels import KernelFile
 from reducelab.sim.ptx import program as ptx
 
 LARGEST_BLOCK = 1024

@@ -100,7 +100,7 @@ class _CardReducer:
             device.wait_for(array.stream)
             if (ready := self._ready.get(job)) is None:
                 plan = plan_for(*job, device)
-                if plan.steps[0].outputs * op.accumulator.itemsize > MOST_SCRATCH:
+                if plan.passes[0].output.size * op.accumulator.itemsize > MOST_SCRATCH:
                     return _run(plan, device)
                 if len(self._ready) >= MOST_REMEMBERED:
                     self._ready.clear()

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 from reducelab.devices.card import Card
 from reducelab.formula.ops import Op
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel, stage_for_axes
 from reducelab.harness.layout import Layout
-from reducelab.harness.passes import Plan, plan_passes
-from reducelab.harness.program import LARGEST_SHARED, Program, configure
+from reducelab.harness.passes import Plan
+from reducelab.harness.planning import plan_passes
+from reducelab.harness.program import LARGEST_SHARED, Program
 from reducelab.harness.schedule import batched, given_schedule
 from reducelab.harness.settings import Settings
 
@@ -29,7 +31,7 @@ class Choice:
         if schedule := plan.schedule:
             return cls(schedule.block, schedule.loads, schedule.splits, schedule.factor)
         block = plan.program.block
-        return cls(block, plan.program.per_thread, plan.steps[0].grid[0], block)
+        return cls(block, plan.program.per_thread, plan.passes[0].grid[0], block)
 
 
 def plan_fastest(op: Op, layout: Layout, card: Card, choice: Choice | None = None) -> Plan:

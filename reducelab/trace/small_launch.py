@@ -13,12 +13,12 @@ from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Attempt, Case, attempt, contiguous
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
 from reducelab.harness.planning import plan_passes
 from reducelab.harness.program import LARGEST_BLOCK, Program, require_whole
-from reducelab.harness.configure import configure
 from reducelab.harness.settings import Settings
 from reducelab.sim.observers.trace.recorder import TraceObserver
 
@@ -43,8 +43,15 @@ def choose_launch(target: Target, settings: Settings, block_index: int) -> tuple
     # end. So take the simplest launch that shows the same faults as the kernel's own.
     usual = _sized_launch(file, settings, block_index + 2, ragged=True, own_grid=True)
     faults = _faults(*usual)
-    if faults and settings.block and settings.block < WARP and file.source.launch.block != settings.block:
-        if not _faults(*_sized_launch(file, replace(settings, block=WARP), block_index + 2, ragged=True)):
+    if (
+        faults
+        and settings.block
+        and settings.block < WARP
+        and file.source.launch.block != settings.block
+    ):
+        if not _faults(
+            *_sized_launch(file, replace(settings, block=WARP), block_index + 2, ragged=True)
+        ):
             raise ReducelabError(
                 f"{file.title} works a warp at a time: use a block of {WARP} or more"
             )

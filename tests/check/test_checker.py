@@ -9,8 +9,8 @@ from reducelab.check.checker import check
 from reducelab.check.probes import choose_probes
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import load_card
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
-from reducelab.harness.program import configure
 from reducelab.harness.settings import Settings
 
 KERNELS = Path(__file__).parents[1] / "kernels"

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 from reducelab.classroom.judge import judge
-from reducelab.classroom.mark import Job
+from reducelab.classroom.mark import MarkRequest
 from reducelab.classroom.pack import load_pack
 
 PACK = load_pack()
@@ -24,7 +24,7 @@ def started(name):
 
 def mark_file(name, text, headers=()):
     data = text if isinstance(text, bytes) else text.encode()
-    return judge(Job(PACK.find(name), data, headers), NOWHERE)
+    return judge(MarkRequest(PACK.find(name), data, headers), NOWHERE)
 
 
 def mark_code(name, code):

@@ -1,8 +1,8 @@
 import pytest
+from reducelab.classroom.trials import LONGEST_PRINTED
 
 from reducelab.classroom.grading import Marked
 from reducelab.classroom.mark import Mark
-from reducelab.classroom.trials import LONGEST_PRINTED
 from reducelab.harness.catalog import STAGES_DIR
 from reducelab.report.feedback import exercise_lines
 from reducelab.report.text import to_plain

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from reducelab.classroom import pool
-from reducelab.classroom.mark import Job
+from reducelab.classroom.mark import MarkRequest
 from reducelab.classroom.pool import Pool, remembered
 from reducelab.errors import ReducelabError
 from tests.classroom.samples import PACK, solved
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("forget")
 
 
 def job(first_line=""):
-    return Job(PACK.find("sequential"), f"{first_line}\n{solved('sequential')}".encode())
+    return MarkRequest(PACK.find("sequential"), f"{first_line}\n{solved('sequential')}".encode())
 
 
 def with_worker(monkeypatch, change):

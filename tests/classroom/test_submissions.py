@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from reducelab.classroom import gathering
 from reducelab.classroom.gathering import gather
-from reducelab.classroom.mark import Job
+from reducelab.classroom.mark import MarkRequest
 from reducelab.classroom.matching import exercise_for, match
 from reducelab.classroom.roster import find_students
 from tests.classroom.samples import PACK, write, zipped
@@ -22,7 +22,7 @@ def answer(folder, files):
     """The code or the mark for exercise 4, and the notes."""
     answers, notes = match(gather([write(folder, files)]), PACK)
     work = answers[3].work
-    return work.code if isinstance(work, Job) else work, notes
+    return work.code if isinstance(work, MarkRequest) else work, notes
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from reducelab.devices.choose import choose_device
 from reducelab.devices.model.estimate import LAUNCH_US, estimate
 from reducelab.devices.model.published import paper_speedups, published
 from reducelab.harness.case import Case, attempt
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
-from reducelab.harness.program import configure
 from reducelab.harness.settings import DEFAULT_N, Settings
 from reducelab.sim.outcome import COUNTERS
 

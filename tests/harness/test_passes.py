@@ -4,10 +4,10 @@ import pytest
 
 from reducelab.devices.card import load_card
 from reducelab.errors import ReducelabError
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.layout import Axis, lay_out
-from reducelab.harness.passes import plan_passes
-from reducelab.harness.program import configure
+from reducelab.harness.planning import plan_passes
 from reducelab.harness.schedule import choose_schedule
 from reducelab.harness.settings import Settings
 
@@ -20,9 +20,9 @@ def plan(stage, shape, axis=None, **settings):
 
 
 def test_later_passes_compile_again_only_if_something_differs():
-    assert [step.grid[0] for step in plan(3, (2**22,)).steps] == [32768, 256, 2, 1]
-    assert len({step.unit for step in plan(3, (2**22,)).steps}) == 1
-    assert len({step.unit for step in plan(3, (2**22,), op="l2_square").steps}) == 2
+    assert [step.grid[0] for step in plan(3, (2**22,)).passes] == [32768, 256, 2, 1]
+    assert len({step.unit for step in plan(3, (2**22,)).passes}) == 1
+    assert len({step.unit for step in plan(3, (2**22,), op="l2_square").passes}) == 2
 
 
 @pytest.mark.parametrize("stage", [7, 9, 11])
@@ -32,8 +32,8 @@ def test_indices_widen_only_when_they_must(stage):
 
 
 def test_peak_is_one_launch_sized_to_the_card_and_to_n():
-    assert [step.grid[0] for step in plan(9, (2**28,)).steps] == [132 * 8]
-    assert [step.grid[0] for step in plan(9, (2**13,)).steps] == [2]
+    assert [step.grid[0] for step in plan(9, (2**28,)).passes] == [132 * 8]
+    assert [step.grid[0] for step in plan(9, (2**13,)).passes] == [2]
 
 
 def test_adjacent_axes_collapse():

@@ -120,7 +120,7 @@ def test_a_few_rows_are_shared_out_as_soon_as_that_saves_waiting():
         plan_fastest(op, contiguous(op, (4, length), 1), load_card("h100"))
         for length in (2**12, 2**16)
     )
-    assert len(short.steps) == 1
+    assert len(short.passes) == 1
     schedule = long.schedule
     assert schedule.splits * schedule.factor * schedule.loads * schedule.width == 2**16
 
@@ -156,7 +156,7 @@ def test_a_plans_choice_makes_the_same_plan(shape):
     op, card = find_op("sum", DTYPES["f32"]), small_card().card
     layout = contiguous(op, shape, -1)
     plan = plan_fastest(op, layout, card)
-    assert plan_fastest(op, layout, card, Choice.of(plan)).steps == plan.steps
+    assert plan_fastest(op, layout, card, Choice.of(plan)).passes == plan.passes
 
 
 class TestPastFourBillionElements:

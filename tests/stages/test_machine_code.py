@@ -67,7 +67,7 @@ def first_loop_that_loads(code):
 def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op, dtype, shape):
     op = find_op(op, DTYPES[dtype]).with_scaled_products()
     plan = plan_fastest(op, contiguous(op, shape, -1), load_card("h100"))
-    code = disassemble(plan.steps[0].unit, tmp_path)
+    code = disassemble(plan.passes[0].unit, tmp_path)
     assert not [line for line in code if re.search(r"\b(STL|LDL)\b", line)]
     assert max(number for line in code for number in registers(line)) < MOST_REGISTERS
 

@@ -7,10 +7,11 @@ import pytest
 
 from reducelab.formula.dtypes import DTYPES
 from reducelab.harness.case import Case, attempt
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.layout import lay_out
-from reducelab.harness.passes import Passes, plan_passes
-from reducelab.harness.program import configure
+from reducelab.harness.passes import Passes
+from reducelab.harness.planning import plan_passes
 from reducelab.harness.settings import Settings
 from reducelab.sim.schedule import Schedule
 from tests.stages.running import passing, simulator

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.layout import lay_out
-from reducelab.harness.passes import Passes, plan_passes
-from reducelab.harness.program import configure
+from reducelab.harness.passes import Passes
+from reducelab.harness.planning import plan_passes
 from reducelab.harness.settings import Settings
 from tests.stages.running import passing, run, simulator
 

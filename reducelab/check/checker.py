@@ -1,4 +1,4 @@
-"""The one judge: try a kernel on awkward inputs within a work budget, and gather what goes wrong."""
+"""The one judge: try a kernel on awkward inputs, within a work budget, and gather its faults."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

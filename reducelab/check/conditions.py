@@ -30,7 +30,7 @@ def other_conditions(program: Program, card: Card, promise: Promise, most: int) 
     device, unit = SimulatedDevice(card), program.unit()
     for order in device.schedules(unit):
         yield from (replace(each, order=order) for each in placed)
-    if program.whole_array and not (program.grid or promise.shapes):
-        if device.waits_for_blocks(unit):  # some of which a card may have no room to start
-            resident = card.sms * card.resident_blocks(program.block, program.shared_bytes)
-            yield Probe(((resident + 2) * program.tile - 1,), essential=True)
+    grid_grows = program.whole_array and not (program.grid or promise.shapes)
+    if grid_grows and device.waits_for_blocks(unit):  # which a card may have no room to start
+        resident = card.sms * card.resident_blocks(program.block, program.shared_bytes)
+        yield Probe(((resident + 2) * program.tile - 1,), essential=True)

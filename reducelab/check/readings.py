@@ -1,4 +1,4 @@
-"""What a launch line leaves open about the answer, settled by trying. A guess must not make a fault."""
+"""What a launch line leaves open about the answer, settled by trying."""
 
 from dataclasses import replace
 

@@ -19,7 +19,7 @@ class Witness(Observer):
         self.reads = np.zeros(data.size, np.int64)
         """How often each element of the input was loaded."""
         self.lines: dict[str, dict[int, None]] = defaultdict(dict)
-        """The lines that touched `in`, `out`, "atomics" on other variables, and other "variables"."""
+        """Those that touched "in" and "out", and for other memory its "atomics" and "variables"."""
         self._itemsize = data.itemsize
 
     def on_access(self, access: Access, values: list[Value]) -> None:

@@ -1,4 +1,4 @@
-"""How much the judge may simulate. It counts work and never time, so a verdict is the same anywhere.
+"""How much the judge may simulate. It counts work, not time, so verdicts never vary.
 
 A launch is tried only if the smaller ones foretell that it is affordable. A unit of work takes
 about a microsecond.

@@ -1,4 +1,4 @@
-"""The one way to launch a kernel: a plan names arrays and passes, and `Passes` gives them memory."""
+"""The one way to launch: a plan names arrays and passes, and `Passes` gives them memory."""
 
 import math
 from collections.abc import Callable

@@ -43,15 +43,11 @@ def choose_launch(target: Target, settings: Settings, block_index: int) -> tuple
     # end. So take the simplest launch that shows the same faults as the kernel's own.
     usual = _sized_launch(file, settings, block_index + 2, ragged=True, own_grid=True)
     faults = _faults(*usual)
-    if (
-        faults
-        and settings.block
-        and settings.block < WARP
-        and file.source.launch.block != settings.block
-    ):
-        if not _faults(
-            *_sized_launch(file, replace(settings, block=WARP), block_index + 2, ragged=True)
-        ):
+    if faults and settings.block and settings.block < WARP:
+        whole_warp = _sized_launch(
+            file, replace(settings, block=WARP), block_index + 2, ragged=True
+        )
+        if settings.block != file.source.launch.block and not _faults(*whole_warp):
             raise ReducelabError(
                 f"{file.title} works a warp at a time: use a block of {WARP} or more"
             )

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reducelab.check import checker, work_budget
-from reducelab.check.checker import check
-from reducelab.check.probes import choose_probes
+from reducelab.check.checker import check, check_program
+from reducelab.check.probes import Promise, choose_probes
+from reducelab.check.work_budget import WorkBudget
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import load_card
 from reducelab.harness.configure import configure
@@ -34,7 +34,7 @@ def edited(name, old, new):
         ("float_max_as_int", "comparison", 1, 4, "among other values"),
         ("idle_blocks_skip", "unwritten", 1, 8, "nothing writes out[1], or 6 more"),
         ("cas_without_retry", "overwritten", 33, 5, "in[32] counts when it is alone"),
-        ("highest_block_finishes", "block order", 4099, 10, "order of their indices"),
+        ("highest_block_finishes", "order", 243, 10, "when all run in step"),
     ],
 )
 def test_a_wrong_result_names_its_cause(name, cause, n, line, words):
@@ -137,7 +137,10 @@ def test_the_extreme_is_planted_inside_the_input_of_any_small_launch(block, grid
     program = configure(
         open_kernel(KERNELS / "right_clamped_max.cu"), Settings(block=block, grid=grid)
     )
-    assert all(probe.winner < probe.n for probe in choose_probes(program, load_card("t4")))
+    assert all(
+        probe.winner < probe.n
+        for probe in choose_probes(program, load_card("t4"), Promise(), 2**22)
+    )
 
 
 def test_a_helper_in_a_header_may_return_before_a_barrier(tmp_path):
@@ -186,23 +189,20 @@ def test_sizes_stay_within_the_type_of_n():
     assert 20_000 < verdict.largest_n < 2**15
 
 
-def test_a_slow_kernel_gets_fewer_inputs_and_is_told_so(monkeypatch):
-    monkeypatch.setattr(work_budget, "DEAREST_LAUNCH", 50_000)
-    verdict = check(KERNELS / "right_one_thread.cu")
+def test_a_slow_kernel_gets_fewer_inputs_and_is_told_so():
+    program = configure(open_kernel(KERNELS / "right_one_thread.cu"), Settings())
+    verdict = check_program(program, WorkBudget(dearest_launch=50_000))
     assert verdict.ok
     assert 1_000 < verdict.largest_n < 100_000
     assert "slow to simulate" in verdict.notes[0]
 
 
-def test_a_whole_grid_queueing_for_a_lock_is_no_hang(monkeypatch):
-    monkeypatch.setattr(work_budget, "LEAST_LIMIT", 40_000)
-    monkeypatch.setattr(checker, "LEAST_LIMIT", 40_000)
-    monkeypatch.setattr(work_budget, "WORK_FOR_ESSENTIALS", 40_000)
-    monkeypatch.setattr(work_budget, "WORK_FOR_THE_REST", 0)
+def test_a_whole_grid_queueing_for_a_lock_is_no_hang():
     loop = "int v = 0; for (; i < n; i += gridDim.x * blockDim.x) v += in[i];"
     text = edited("right_lock_per_thread", "+= in[i]", "+= v").text
     source = source_from_text(text.replace("if (i >= n) return;", loop), "kernel.cu")
-    verdict = check(source, Settings(block=4, grid=500))
+    program = configure(open_kernel(source), Settings(block=4, grid=500))
+    verdict = check_program(program, WorkBudget(essentials=40_000, extras=0, least_limit=40_000))
     assert verdict.ok
     assert "500 blocks are too slow" in verdict.notes[0]
 

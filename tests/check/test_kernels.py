@@ -10,7 +10,6 @@ from reducelab.compiler.cpp.source import source_from_text
 from tests.check.mutants import COMMENT
 
 KERNELS = sorted((Path(__file__).parents[1] / "kernels").glob("*.cu"))
-ANY_LINE = {"hang", "wrong-result"}
 # Only NVRTC comes with these of NVIDIA's headers.
 NVIDIAS = re.compile(r"#include <(cub/|cooperative_groups/)")
 # What they test is the simulator's patience, which no compiler changes.
@@ -23,9 +22,10 @@ def test_it_is_judged_rightly(path, compiler):
     if compiler == "clang" and (NVIDIAS.search(text) or path.stem.endswith(SLOW)):
         pytest.skip("left to NVRTC")
     marks = {
-        (found[1], number)
+        (kind, number)
         for number, line in enumerate(text.splitlines(), 1)
         if (found := re.search(r"// expect: (\S+)", line))
+        for kind in found[1].split("|")
     }
     assert bool(marks) == path.name.startswith("wrong")
 
@@ -34,7 +34,4 @@ def test_it_is_judged_rightly(path, compiler):
     assert len(findings) == bool(marks), findings
     for finding in findings:
         assert finding.lines and finding.why and finding.fix and finding.n
-        assert any(
-            finding.kind == kind and (kind in ANY_LINE or line in finding.lines)
-            for kind, line in marks
-        ), finding
+        assert any(finding.kind == kind and line in finding.lines for kind, line in marks), finding

@@ -5,7 +5,6 @@ import pytest
 from reducelab.check.checker import check
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.harness.catalog import stages
-from reducelab.harness.kernels import KernelFile
 from reducelab.harness.settings import Settings
 from tests.check.mutants import mutants
 
@@ -36,7 +35,7 @@ EQUIVALENT = {
 def findings(text):
     source = source_from_text(text, "mutant.cu")
     # Along axes, the shapes already lead to many schedules.
-    launches = LAUNCHES[:1] if KernelFile(source).takes_axes else LAUNCHES
+    launches = LAUNCHES[:1] if "Layout layout" in text else LAUNCHES
     verdicts = (check(source, settings) for settings in launches)
     return next((verdict.findings for verdict in verdicts if not verdict.ok), ())
 

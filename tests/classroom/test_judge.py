@@ -1,7 +1,7 @@
 import pytest
-from reducelab.classroom.trials import LONGEST_PRINTED
 
 from reducelab.classroom.grading import Marked
+from reducelab.classroom.judge import LONGEST_PRINTED
 from reducelab.classroom.mark import Mark
 from reducelab.harness.catalog import STAGES_DIR
 from reducelab.report.feedback import exercise_lines

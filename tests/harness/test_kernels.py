@@ -3,9 +3,8 @@
 import pytest
 
 from reducelab.errors import ReducelabError
-from reducelab.harness.catalog import find_stage, stages
-from reducelab.harness.kernels import open_kernel
-from tests.stages.running import passing, run
+from reducelab.harness.catalog import find_stage
+from tests.stages.running import passing, run, simulator
 
 
 def copy(stage, folder, old="", new=""):
@@ -15,28 +14,30 @@ def copy(stage, folder, old="", new=""):
     return folder / "mine.cu"
 
 
-def test_which_stages_take_tuples():
-    assert [each.number for each in stages() if open_kernel(each.number).takes_tuples] == [
-        9,
-        10,
-        11,
-    ]
-
-
 def test_headers_may_come_through_the_readers_own(device, tmp_path):
     (tmp_path / "common.h").write_text('#include "shuffle.cuh"')
     path = copy(10, tmp_path, '"reduction.cuh"\n#include "shuffle.cuh"', '"common.h"')
     passing(device, path, op="argmax", n=1000)
 
 
-def test_an_include_in_a_comment_is_not_one(tmp_path):
-    path = copy(3, tmp_path, "#include", '/*\n#include "axes.cuh"\n*/\n#include')
-    assert not open_kernel(path).takes_axes
+@pytest.mark.parametrize("header", ["packet", "axes", "staged", "atomic"])
+def test_an_unused_header_changes_nothing(tmp_path, header):
+    path = copy(3, tmp_path, "#include", f'#include "{header}.cuh"\n#include')
+    assert passing(simulator(), path, n=5000).passes == passing(simulator(), 3, n=5000).passes
 
 
-def test_a_copy_of_an_early_stage_can_fuse_but_needs_an_index_for_argmax(device, tmp_path):
-    passing(device, copy(3, tmp_path), op="min,max", n=1000)
-    assert not run(device, copy(3, tmp_path), op="argmax", n=1000).ok
+@pytest.mark.parametrize(
+    ("stage", "settings"), [(9, {"n": 9001}), (11, {"shape": (30, 41), "axis": (1,)})]
+)
+def test_a_vector_stage_works_without_load_bytes(device, tmp_path, stage, settings):
+    passing(device, copy(stage, tmp_path, " load_bytes=16"), **settings)
+
+
+def test_an_early_stage_can_fuse_but_needs_an_index_for_argmax(device, tmp_path):
+    for target in (3, copy(3, tmp_path)):
+        passing(device, target, op="min,max", n=1000)
+        with pytest.raises(ReducelabError, match="stage 10"):
+            run(device, target, op="argmax", n=1000)
 
 
 def test_grid_is_read_as_a_launch_line_spells_it(device):

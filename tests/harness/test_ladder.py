@@ -10,7 +10,7 @@ from reducelab.harness import ladder
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.records import Record
 from reducelab.harness.settings import Settings
-from tests.stages.running import passing, run, simulator
+from tests.stages.running import passing, run, run_all, simulator
 
 TREE = """\
 __global__ void blockSum({signature}) {{
@@ -87,7 +87,7 @@ def test_sweep(device):
 )
 def test_bad_usage_is_refused_before_anything_runs(device, settings, complaint):
     with pytest.raises(ReducelabError, match=complaint):
-        ladder.run([11, 8], Settings(**settings), device)
+        run_all(device, [11, 8], **settings)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there, allocating fails by itself")
@@ -99,6 +99,7 @@ def test_a_size_that_cannot_fit_is_refused_at_once(device):
 @pytest.mark.parametrize(
     ("stage", "settings"),
     [
+        (3, {"n": 65536}),
         (4, {"n": 9000, "op": "l2_square", "dtype": "i16"}),
         (8, {"n": 9000, "op": "max"}),
         (9, {"n": 9000, "op": "var"}),
@@ -106,10 +107,22 @@ def test_a_size_that_cannot_fit_is_refused_at_once(device):
         (11, {"shape": (30, 40), "axis": (0,)}),
     ],
 )
-def test_a_renamed_copy_of_a_stage_is_a_users_file(device, tmp_path, stage, settings):
+def test_a_copy_of_a_stage_is_launched_and_timed_as_the_stage(device, tmp_path, stage, settings):
     copy = shutil.copy(find_stage(stage).path, tmp_path / "anything.cu")
     result = passing(device, copy, **settings)
     assert (result.stage, result.name) == (None, "anything.cu")
+    original = passing(device, stage, **settings)
+    assert [each.grid for each in result.passes] == [each.grid for each in original.passes]
+    if device.kind == "sim":
+        assert (result.passes, result.time_us) == (original.passes, original.time_us)
+
+
+def test_a_plain_kernel_is_timed_to_one_answer_too(device, write):
+    assert [each.grid for each in passing(device, write(), n=65536).passes] == [512, 4, 1]
+    widening = write(signature="short* in, long long* out, int n", acc="long long")
+    result = passing(device, widening, n=65536)
+    assert [each.grid for each in result.passes] == [512, 1]
+    assert "stage 10" in result.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -168,7 +181,7 @@ def test_a_faulty_file_never_reaches_a_card(write):
 
 
 def test_launch_flags_describe_the_users_kernel_and_spare_the_stage_beside_it(device, write):
-    stage, mine = ladder.run([3, write()], Settings(n=1000, per_thread=2), device)
+    stage, mine = run_all(device, [3, write()], n=1000, per_thread=2)
     assert stage.ok
     assert "no thread reads in[" in mine.findings[0].message
 

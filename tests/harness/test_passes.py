@@ -20,9 +20,9 @@ def plan(stage, shape, axis=None, **settings):
 
 
 def test_later_passes_compile_again_only_if_something_differs():
-    assert [step.grid[0] for step in plan(3, (2**22,)).passes] == [32768, 256, 2, 1]
-    assert len({step.unit for step in plan(3, (2**22,)).passes}) == 1
-    assert len({step.unit for step in plan(3, (2**22,), op="l2_square").passes}) == 2
+    assert [each.grid[0] for each in plan(3, (2**22,)).passes] == [32768, 256, 2, 1]
+    assert len({each.unit for each in plan(3, (2**22,)).passes}) == 1
+    assert len({each.unit for each in plan(3, (2**22,), op="l2_square").passes}) == 2
 
 
 @pytest.mark.parametrize("stage", [7, 9, 11])
@@ -32,8 +32,8 @@ def test_indices_widen_only_when_they_must(stage):
 
 
 def test_peak_is_one_launch_sized_to_the_card_and_to_n():
-    assert [step.grid[0] for step in plan(9, (2**28,)).passes] == [132 * 8]
-    assert [step.grid[0] for step in plan(9, (2**13,)).passes] == [2]
+    assert [each.grid[0] for each in plan(9, (2**28,)).passes] == [132 * 8]
+    assert [each.grid[0] for each in plan(9, (2**13,)).passes] == [2]
 
 
 def test_adjacent_axes_collapse():

@@ -1,0 +1,12 @@
+// Nothing races, but another block may have added before block 0 clears the total.
+// reducelab: block=32 output=total
+__device__ float warp_sum(float v) {
+    for (int d = 16; d; d /= 2) v += __shfl_xor_sync(~0u, v, d);
+    return v;
+}
+__global__ void reduce(const float* in, float* out, int n) {
+    int i = blockIdx.x * 32 + threadIdx.x;
+    if (i == 0) atomicExch(out, 0);  // expect: wrong-result|race
+    float total = warp_sum(i < n ? in[i] : 0);
+    if (threadIdx.x == 0) atomicAdd(out, total);
+}

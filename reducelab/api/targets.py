@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.harness.kernels import Target, open_kernel
@@ -9,24 +10,27 @@ from reducelab.harness.ladder import Entry
 from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
 
-STAGE_BLOCKS = tuple(2**k for k in range(5, 11))
 FLAGS_FOR_FILES = ("per_thread", "grid", "shared", "output")
 
 
 def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
     """A file is checked first, as the stages have been. Beside a stage, launch flags are its."""
     files = [open_kernel(target) for target in targets]
-    block = settings.block
-    has_stages = not files or any(file.stage for file in files)
-    if has_stages and block is not None and (type(block) is not int or block not in STAGE_BLOCKS):
-        raise ReducelabError(
-            f"a stage's block must be a power of two from 32 to 1024, not {block!r}"
-        )
+    if not files or any(file.stage for file in files):
+        require_stage_block(settings.block)
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
     return [
         Entry(file, ignores=("kernel", *spared)) if file.stage else Entry(file, screen=_screen)
         for file in files
     ]
+
+
+def require_stage_block(block: object, least: int = WARP) -> None:
+    powers = [2**k for k in range(11) if 2**k >= least]
+    if block is not None and (type(block) is not int or block not in powers):
+        raise ReducelabError(
+            f"a stage's block must be a power of two from {least} to 1024, not {block!r}"
+        )
 
 
 def _screen(program: Program) -> tuple[Program, tuple[Finding, ...]]:

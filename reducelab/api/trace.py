@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reducelab.api.ladder import Size, read_settings
+from reducelab.api.targets import require_stage_block
 from reducelab.errors import ReducelabError
-from reducelab.harness.kernels import Target
+from reducelab.harness.kernels import Target, open_kernel
 from reducelab.report.pictures.trace import Trace
 from reducelab.trace.small_launch import element_type
 from reducelab.trace.tracer import record
@@ -47,4 +48,7 @@ def trace(
     if values is not None:
         given = values if isinstance(values, str | Path) else np.asarray(values)
         chosen = replace(chosen, input=given)
-    return Trace(**vars(record(target, chosen, block_index)))
+    file = open_kernel(target)
+    if file.stage:
+        require_stage_block(block, least=2)
+    return Trace(**vars(record(file, chosen, block_index)))

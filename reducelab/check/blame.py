@@ -1,17 +1,14 @@
 """The lines to quote for a wrong answer. The PTX's dataflow and experiments choose them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from tree_sitter import Node
-
-from reducelab.compiler.cpp import syntax
+from reducelab.compiler.cpp.control import controlling_lines
 from reducelab.findings import Finding
 from reducelab.harness.program import Program
 from reducelab.sim.ptx.value_path import ValuePath, value_path
 
 MOST_LINES = 3
-_CONTROL = ("for_statement", "while_statement", "do_statement", "if_statement")
 
 
 def placed(finding: Finding, program: Program) -> Finding:
@@ -35,22 +32,20 @@ def first_few(*groups: Iterable[int]) -> tuple[int, ...]:
 
 
 def with_control(program: Program, lines: Iterable[int]) -> Iterator[int]:
-    """Each line, and then the loop or branch that decides who runs it.
-
-    The compiler unrolls loops and folds branches away, so those come from the syntax tree.
-    """
-    statements = [
-        node
-        for item in syntax.items(program.file.source.device_code)
-        for node in _descendants(item)
-        if node.type in _CONTROL
-    ]
+    """Each line, and then the loop or branch that decides who runs it."""
+    controls = controlling_lines(program.file.source.device_code)
     for line in lines:
-        yield line
-        around = [n for n in statements if n.start_point[0] < line - 1 <= n.end_point[0]]
-        if around:
-            condition = around[-1].child_by_field_name("condition") or around[-1]
-            yield condition.start_point[0] + 1
+        yield from (line, controls.get(line, line))
+
+
+def bypassing(program: Program, lines: Collection[int]) -> list[int]:
+    """The branches after which some threads can still reach these lines, and some cannot."""
+    blocks = program.instructions().blocks
+    reaching = {b for b in blocks if any(each.place.line in lines for each in b.instructions)}
+    while more := {b for b in blocks if not reaching.isdisjoint(b.successors)} - reaching:
+        reaching |= more
+    forks = (b for b in blocks if len({each in reaching for each in b.successors}) == 2)
+    return [fork.instructions[-1].place.line for fork in forks if fork.instructions]
 
 
 def feeding(program: Program, lines: Iterable[int]) -> list[int]:
@@ -63,11 +58,3 @@ def feeding(program: Program, lines: Iterable[int]) -> list[int]:
             registers.update(each.reads)
             found += [] if each.name == "cvta" else [each.place.line]
     return found
-
-
-def _descendants(node: Node) -> Iterator[Node]:
-    """Outer nodes first."""
-    waiting = [node]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += node.named_children

@@ -10,7 +10,7 @@ from reducelab.check.launcher import Launcher
 from reducelab.check.lost_extremes import suspects
 from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Probe, Promise, choose_probes
-from reducelab.check.readings import with_division, with_rounding
+from reducelab.check.readings import hiding_nothing, with_division, with_rounding
 from reducelab.check.special_values import DESCRIPTIONS, NOT_FINITE
 from reducelab.check.verdict import Verdict
 from reducelab.check.work_budget import Forecast, WorkBudget
@@ -93,9 +93,9 @@ class _Judge:
         yield from (each for each in self.planned if each.n > early)
         if self._findings:
             return
-        if launcher.program.rounds or launcher.program.divides:  # rounding must hide no element
+        if launcher.program.rounds or launcher.program.divides:
             last = next(each for each in reversed(self.planned) if each.n <= self._largest_n)
-            yield Probe(last.shape, axis=last.axis, essential=True, special="few")
+            yield hiding_nothing(launcher, last)
         yield from suspects(launcher, self._promise, self._affords)
 
     def attempt(self, probe: Probe) -> None:

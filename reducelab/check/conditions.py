@@ -25,11 +25,11 @@ def other_conditions(program: Program, card: Card, promise: Promise, most: int) 
     picks = any(root.name.endswith(("min", "max")) for root in program.op.roots)
     placed = [replace(usual, winner=place) for place in (0, usual.n // 2, -1)] if picks else [usual]
 
-    if any(variable.space == "global" for variable in program.instructions().variables):
-        yield replace(usual, second_launch=True)
     device, unit = SimulatedDevice(card), program.unit()
     for order in device.schedules(unit):
         yield from (replace(each, order=order) for each in placed)
+    if any(variable.space == "global" for variable in program.instructions().variables):
+        yield replace(usual, second_launch=True)
     grid_grows = program.whole_array and not (program.grid or promise.shapes)
     if grid_grows and device.waits_for_blocks(unit):  # which a card may have no room to start
         resident = card.sms * card.resident_blocks(program.block, program.shared_bytes)

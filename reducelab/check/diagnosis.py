@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from reducelab.check.advice import ADVICE
-from reducelab.check.blame import feeding, first_few, path_of, with_control
+from reducelab.check.blame import bypassing, feeding, first_few, path_of, with_control
 from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe
 from reducelab.check.special_values import DESCRIPTIONS
@@ -48,7 +48,7 @@ def unwritten_partials(launcher: Launcher, done: Attempt) -> Finding | None:
         message += f", or {slots.size - 1:,} more of the {untouched.size:,} partial results"
     program = launcher.program
     stores = path_of(program).stores
-    lines = first_few(with_control(program, stores[:1]), _early_exits(launcher), stores)
+    lines = first_few(stores[:1], bypassing(program, stores), stores)
     blank = Finding("wrong-result", (), "", n=done.case.data.size)
     return _because(blank, "unwritten", lines, message, slot=int(slots[0]))
 
@@ -190,15 +190,6 @@ class _Diagnosis:
 
     def fails(self, case: Case) -> bool:
         return bool(self.launcher.attempt(case).findings)
-
-
-def _early_exits(launcher: Launcher) -> list[int]:
-    """The lines of the branches that can take a thread straight to the kernel's end."""
-    return [
-        block.instructions[-1].place.line
-        for block in launcher.program.instructions().blocks
-        if len(block.successors) > 1 and any(not each.successors for each in block.successors)
-    ]
 
 
 def _because(

@@ -75,7 +75,9 @@ class Probe:
             return Case.of(op, values.astype(op.dtype.numpy), self.axis)
         case = self._ordinary(op, seed, random)
         if self.special:
-            return Case.of(op, with_special(self.special, op, case.data, random), self.axis)
+            return Case.of(
+                op, with_special(self.special, op, case.data, self.winner, random), self.axis
+            )
         return case
 
     def _ordinary(self, op: Op, seed: int, random: np.random.Generator) -> Case:

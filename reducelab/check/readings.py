@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from reducelab.check.launcher import Launcher
-from reducelab.check.probes import Promise
+from reducelab.check.probes import Probe, Promise
+from reducelab.check.witness import Witness
 from reducelab.formula.ops import SUMS
 from reducelab.harness.case import Attempt, Case, verify
 from reducelab.harness.program import Program
@@ -47,3 +48,11 @@ def with_rounding(done: Attempt, program: Program) -> Program | None:
     program = replace(program, rounds=True, assumed=(*program.assumed, assumption))
     wrong, _ = verify(replace(done.plan, program=program), done.case, done.answers)
     return None if wrong else program
+
+
+def hiding_nothing(launcher: Launcher, large: Probe) -> Probe:
+    """A tolerance can hide one element among many. So keep only a few, with any that is unread."""
+    case = Probe(large.shape, axis=large.axis).case(launcher.program.op)
+    launcher.attempt(case, observers=[witness := Witness(case.data)])
+    least_read = int(witness.reads.argmin())
+    return Probe(large.shape, winner=least_read, axis=large.axis, essential=True, special="few")

@@ -56,7 +56,10 @@ def suits(special: Special, op: Op) -> bool:
     return True
 
 
-def with_special(special: Special, op: Op, data: Array, random: np.random.Generator) -> Array:
+def with_special(
+    special: Special, op: Op, data: Array, place: int, random: np.random.Generator
+) -> Array:
+    """`place` is an element that "few" must keep."""
     values = data.reshape(-1).copy()
     n = values.size
     some = random.random(n) < 0.4
@@ -67,7 +70,7 @@ def with_special(special: Special, op: Op, data: Array, random: np.random.Genera
         case "some zeros":
             values[some] = 0
         case "few":
-            values[np.setdiff1d(np.arange(n), [0, n // 2, n - 1])] = 0
+            values[np.setdiff1d(np.arange(n), [0, n // 2, n - 1, place])] = 0
         case "-0.0":
             values[some] = -0.0
         case "ties":
@@ -88,11 +91,9 @@ def with_special(special: Special, op: Op, data: Array, random: np.random.Genera
 def _full_of_digits(op: Op, length: int, n: int, random: np.random.Generator) -> Array:
     """Whole numbers that differ only in the last digits that the kernel's types hold."""
     top = min(2**62, op.dtype.largest_whole, *(root.number.largest_whole for root in op.roots))
-    if op.dtype.name == "f32":  # floats on the way to a double are honest
-        top = min(top, op.dtype.largest_whole)
     names = {root.name for root in op.roots}
     if "prod" in names:
-        return np.where(np.arange(n) % length == length - 1, top - 2 + top % 2 - 1, 1)
+        return np.where(np.arange(n) % length == length - 1, (top - 2) | 1, 1)
     if not names.isdisjoint(SUMS):
         top //= length
     return np.asarray(top - random.integers(1, min(max(top, 2), 30), n))

@@ -4,6 +4,7 @@ import pytest
 
 import reducelab
 from reducelab.check.checker import check
+from reducelab.compiler.cpp.source import source_from_text
 from tests.check.test_checker import KERNELS, edited
 from tests.classroom.samples import PACK, mark_file, solved, started
 from tests.stages.running import passing, simulator
@@ -14,7 +15,7 @@ def test_the_tools_take_an_exercises_answer(name):
     assert reducelab.check(solved(name)).ok
     assert not reducelab.check(started(name)).ok
     assert reducelab.explain(solved(name), n=4096).to_dict()["counters"]["global_load_bytes"]
-    assert reducelab.trace(solved(name))._repr_html_()
+    assert reducelab.trace(source_from_text(solved(name), "mine.cu"))._repr_html_()
 
 
 def test_an_idle_lane_loses_the_marks_for_a_max():
@@ -40,12 +41,12 @@ def test_a_kernel_that_rounds_runs_at_full_size(name):
 
 @pytest.mark.parametrize("name", ["mean", "to_rounding"])
 def test_rounding_hides_no_dropped_element(name):
-    source = edited(f"right_{name}", "i < n ? in[i]", "i < n && i != 70_000 ? in[i]")
+    source = edited(f"right_{name}", "i < n ? in[i]", "i < n && i != 70000 ? in[i]")
     assert [finding.kind for finding in check(source).findings] == ["wrong-result"]
 
 
 def test_another_answer_for_nan_is_only_a_note():
-    verdict = check(KERNELS / "right_clamped_max.cu")
+    verdict = check(KERNELS / "right_block_of_96.cu")
     assert verdict.ok
     assert any("NaN" in note and "NumPy" in note for note in verdict.notes)
 

@@ -1,6 +1,6 @@
 // Each block waits for the one before it, through a flag that atomics read and write.
 // reducelab: block=32 grid=5 output=total
-__device__ int turn;
+__device__ unsigned turn;
 
 __global__ void chain(const int* in, int* out, int n) {
     int v = 0;
@@ -11,5 +11,5 @@ __global__ void chain(const int* in, int* out, int n) {
     __threadfence();
     *out += v;
     __threadfence();
-    atomicAdd(&turn, 1);
+    atomicInc(&turn, 4);  // the last block wraps it to 0
 }

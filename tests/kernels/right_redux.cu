@@ -9,5 +9,5 @@ __global__ void sum(const int* in, int* out, int n) {
     if (threadIdx.x != 0) return;
     atomicAdd(&running, v);
     __threadfence();
-    if (atomicAdd(&done, 1) == gridDim.x - 1) *out = atomicAdd(&running, 0);
+    if (atomicInc(&done, gridDim.x - 1) == gridDim.x - 1) *out = atomicExch(&running, 0);
 }

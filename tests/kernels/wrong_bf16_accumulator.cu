@@ -8,7 +8,7 @@ __global__ void sumBf16(const __nv_bfloat16* in, float* out, unsigned n) {
     s[t] = i < n ? in[i] : __float2bfloat16(0.0f);
     for (unsigned k = 32; k; k /= 2) {
         __syncthreads();
-        if (t < k) s[t] = __float2bfloat16(__bfloat162float(s[t]) + __bfloat162float(s[t + k]));
+        if (t < k) s[t] = __float2bfloat16(__bfloat162float(s[t]) + __bfloat162float(s[t + k]));  // expect: wrong-result
     }
     if (t == 0) out[blockIdx.x] = s[0];
 }

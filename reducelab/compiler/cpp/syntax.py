@@ -55,7 +55,7 @@ def items(text: str) -> Iterator[Node]:
     edges.append(len(code))
     spans = zip(edges[::2], edges[1::2], strict=True)
     ranges = [Range(Point(0, start), Point(0, end), start, end) for start, end in spans]
-    stack = [Parser(_language(), included_ranges=ranges).parse(bytes(shown)).root_node]
+    stack = [Parser(language(), included_ranges=ranges).parse(bytes(shown)).root_node]
     while stack:
         node = stack.pop()
         # A syntax error can swallow the rest of the file, whole functions included.
@@ -165,5 +165,5 @@ def _braces(code: bytes) -> tuple[list[tuple[int, int]], int | None]:
 
 
 @cache
-def _language() -> Language:
+def language() -> Language:
     return Language(tree_sitter_cuda.language())

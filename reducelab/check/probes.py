@@ -117,11 +117,12 @@ def choose_probes(program: Program, card: Card, promise: Promise, largest_n: int
         *_values(program.op, small, typical),
         *_winners(program, card, typical, promised=bool(promise.shapes)),
     ]
-    if not promise.shapes:
-        counts = [DTYPES[each.dtype] for each in program.parameters if _is_count(each)]
-        most = min([largest_n, *(each.largest_whole for each in counts)])
-        probes = [each for each in probes if 1 <= each.n <= most]
-    return sorted(dict.fromkeys(probes), key=lambda probe: probe.n)
+    if promise.shapes:  # in the order that their author chose
+        return list(dict.fromkeys(probes))
+    counts = [DTYPES[each.dtype] for each in program.parameters if _is_count(each)]
+    most = min([largest_n, *(each.largest_whole for each in counts)])
+    fitting = (each for each in dict.fromkeys(probes) if 1 <= each.n <= most)
+    return sorted(fitting, key=lambda probe: probe.n)
 
 
 def _is_count(parameter: Parameter) -> bool:

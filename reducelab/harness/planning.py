@@ -46,6 +46,7 @@ def plan_passes(
     """
     if _needs_wide_index(program, layout) and not program.compiled_for:
         program = replace(program, op=replace(program.op, index=DTYPES["u64"]))
+    if program.op.index.name == "u64":  # the type of n may have followed
         program = replace(program, parameters=compile_ptx(program.unit()).parameters)
     if layout.rows == 0 and not program.whole_array:
         passes = []

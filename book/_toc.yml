@@ -36,6 +36,7 @@ parts:
       - file: reference/commands
       - file: reference/python
       - file: reference/launch-line
+      - file: reference/formulas
       - file: reference/pictures
       - file: reference/json
       - file: reference/counters

@@ -26,4 +26,6 @@ def note(message: str) -> None:
 
 
 def complain(message: str) -> None:
-    show([[Span("reducelab: ", "bad"), " ".join(message.splitlines())]], err=True)
+    """One line, and under it any indented ones, which quote a formula."""
+    cause, *quoted = (" ".join(part.splitlines()) for part in message.split("\n  "))
+    show([[Span("reducelab: ", "bad"), cause], *([f"  {line}"] for line in quoted)], err=True)

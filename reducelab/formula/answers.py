@@ -8,6 +8,7 @@ import numpy as np
 from reducelab.findings import Finding
 from reducelab.formula.ops import ARGS, Op, Root
 from reducelab.formula.reference import Array, Expected
+from reducelab.formula.tree import Reduce, Tree
 
 LISTED = 16
 """The most outputs that a record lists."""
@@ -28,12 +29,7 @@ def judge(
             continue
         certain = wrong[~np.broadcast_to(right.leaves_range, got.shape)[wrong]]
         row = int(certain[0] if len(certain) else wrong[0])
-        message = f"the {root.name} came out as {got[row].item()}, not {right.values[row].item()}"
-        if tolerance[row]:
-            message += f" ± {tolerance[row]:.3g}"
-        if answer.ndim:
-            place = ", ".join(map(str, np.unravel_index(row, answer.shape)))
-            message += f", at output [{place}]; {len(wrong)} of {got.size} outputs differ"
+        message = _describe(f"the {root.name}", answer, right, tolerance, row, len(wrong))
         if len(certain):
             # A chain through every element of a row is the order that rounds most.
             loosest = np.broadcast_to(right.tolerance(max(depth, n // got.size)), got.shape)
@@ -41,6 +37,42 @@ def judge(
             return _wrong_result(root, message, n, in_any_order=in_any_order)
         doubt = _out_of_range(right, message, n)
     return doubt
+
+
+def judge_formula(
+    tree: Tree, answers: Sequence[Array], expected: Sequence[Expected], n: int
+) -> Finding | None:
+    """A finding for the first wrong answer. `answers` are in the order of the tree's outputs."""
+    for output, answer, right in zip(tree.outputs, answers, expected, strict=True):
+        tolerance = right.tolerance(0)
+        wrong = mismatches(answer.reshape(-1), right, tolerance)
+        if not len(wrong):
+            continue
+        name = output.name or "the result"
+        message = _describe(name, answer, right, tolerance, int(wrong[0]), len(wrong))
+        if isinstance(output.node, Reduce) and output.node.op.name in ARGS:
+            return _wrong_result(output.node.op.roots[0], message, n, in_any_order=True)
+        why = (
+            "That is further from the formula's answer than rounding in the kernel's types allows."
+        )
+        fix = (
+            "Check that every element is used exactly once, that idle threads supply the "
+            "reduction's identity, and that the formula says what the kernel computes."
+        )
+        return Finding("wrong-result", (), message, why, fix, n=n)
+    return None
+
+
+def _describe(
+    name: str, answer: Array, right: Expected, tolerance: Array, row: int, wrong: int
+) -> str:
+    message = f"{name} came out as {answer.flat[row].item()}, not {right.values[row].item()}"
+    if tolerance[row]:
+        message += f" ± {tolerance[row]:.3g}"
+    if answer.ndim:
+        place = ", ".join(map(str, np.unravel_index(row, answer.shape)))
+        message += f", at output [{place}]; {wrong} of {answer.size} outputs differ"
+    return message
 
 
 def _wrong_result(root: Root, message: str, n: int, *, in_any_order: bool) -> Finding:
@@ -83,9 +115,14 @@ def mismatches(got: Array, expected: Expected, tolerance: Array) -> Array:
     with np.errstate(all="ignore"):
         rows = np.flatnonzero(got != expected.values)
         if expected.values.dtype.kind != "f":
-            return rows
+            if expected.bound is None:
+                return rows
+            # Rounding can tip a comparison, and so move a count or an index.
+            gaps = np.abs(got[rows].astype(np.float64) - expected.values[rows])
+            return np.asarray(rows[(tolerance[rows] == 0) | (gaps > tolerance[rows])])
         wide, values = got[rows].astype(np.float64), expected.values[rows]
         right = (np.abs(wide - values) <= tolerance[rows]) | (np.isnan(wide) & np.isnan(values))
+        right |= np.isinf(tolerance[rows])
         if expected.number.floating:  # an answer too large for the accumulator
             right |= np.isinf(wide) & (wide == values.astype(expected.number.numpy))
     return np.asarray(rows[~right])

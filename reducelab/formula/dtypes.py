@@ -50,6 +50,11 @@ class DType:
         return 2.0**-self.digits if self.floating else 0.0
 
     @property
+    def float_limits(self) -> "np.finfo[Any]":
+        """bf16 has the range of f32."""
+        return np.finfo(np.float32 if self.name == "bf16" else self.numpy)
+
+    @property
     def limits(self) -> tuple[float, float]:
         if self.floating:
             return -np.inf, np.inf

@@ -22,7 +22,7 @@ def generate(op: Op, shape: tuple[int, ...], axes: tuple[int, ...], seed: int) -
         return np.empty(shape, op.dtype.numpy)
 
     table = _table(op, length, random)
-    data = _draw(table.astype(op.dtype.numpy), math.prod(shape), random).reshape(shape)
+    data = draw(table.astype(op.dtype.numpy), math.prod(shape), random).reshape(shape)
     if all(root.name in (*SUMS, "var") for root in op.roots):
         return data
     rows = as_rows(data, axes)
@@ -114,7 +114,7 @@ def _signed(values: Array, dtype: DType, random: np.random.Generator) -> Array:
     return values * random.choice([1, 1, -1], len(values)) if dtype.signed else values
 
 
-def _draw(table: Array, count: int, random: np.random.Generator) -> Array:
+def draw(table: Array, count: int, random: np.random.Generator) -> Array:
     """Random runs of random values, which costs little more than writing the memory.
 
     A run's length is prime, so nothing repeats in step with a warp or a block.

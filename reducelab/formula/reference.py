@@ -26,9 +26,13 @@ class Expected:
     """How many there are, if that does not depend on the order of combining."""
     leaves_range: Array | bool = False
     """Where some order of combining overflows or underflows on the way, so no bound holds."""
+    bound: Array | None = None
+    """A formula's tolerance, which is worked out with it. Infinite where any answer will do."""
 
     def tolerance(self, depth: int) -> Array:
         """((1 + u)^depth - 1) × scale: the bound for a sum tree of that depth, u the roundoff."""
+        if self.bound is not None:
+            return self.bound
         roundings = (self.roundings or depth) + 2  # one for the map, and one for the reference
         growth = math.expm1(min(roundings * self.number.roundoff, 50))
         with np.errstate(over="ignore"):
@@ -165,7 +169,7 @@ def _adds_exactly(root: Root, matrix: _Tiled, magnitudes: Array) -> Array:
     def whole(tile: Array, down: slice, _: slice) -> Array:
         return np.asarray(np.rint(tile / grains[down, None]) * grains[down, None] == tile)
 
-    in_range = magnitudes <= _limits(root.number).max
+    in_range = magnitudes <= root.number.float_limits.max
     return np.asarray(in_range & matrix.fold(np.logical_and, True, whole))
 
 
@@ -186,7 +190,7 @@ def _product(root: Root, matrix: _Tiled) -> Expected:
     # The worst order multiplies all the large factors together, and all the small ones.
     largest = np.exp2(matrix.sum(lambda tile: np.maximum(exponents(tile), 0)))
     smallest = np.exp2(matrix.sum(lambda tile: np.minimum(exponents(tile), 0)))
-    too_large = largest > _limits(root.number).max
+    too_large = largest > root.number.float_limits.max
     return replace(expected, leaves_range=too_large | (smallest < _underflow(root.number)))
 
 
@@ -240,13 +244,9 @@ def _own(root: Root, rows: Array) -> Expected:
 
 def _underflow(number: DType) -> float:
     """Below the smallest normal number, an error is no longer relative to the result."""
-    return float(_limits(number).smallest_normal)
+    return float(number.float_limits.smallest_normal)
 
 
 def _overflows(magnitudes: Array, number: DType) -> Array:
     """Whether finite terms of this total size can add up to an infinity."""
-    return np.asarray(np.isfinite(magnitudes) & (magnitudes > _limits(number).max))
-
-
-def _limits(number: DType) -> "np.finfo[Any]":
-    return np.finfo(np.float32 if number.name == "bf16" else number.numpy)
+    return np.asarray(np.isfinite(magnitudes) & (magnitudes > number.float_limits.max))

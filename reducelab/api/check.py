@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reducelab.api.ladder import Size, read_settings
+from reducelab.api.targets import open_target
 from reducelab.check import checker
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import Card, load_card
@@ -43,7 +44,7 @@ def check(
         output=output,
         kernel=kernel,
     )
-    return CheckReport(checker.check(_read_if_text(target), settings))
+    return CheckReport(checker.check(open_target(_read_if_text(target), settings), settings))
 
 
 def explain(
@@ -76,7 +77,9 @@ def explain(
         kernel=kernel,
     )
     card = card if isinstance(card, Card) else load_card(card)
-    return ExplainReport(explainer.explain(_read_if_text(target), settings, card))
+    return ExplainReport(
+        explainer.explain(open_target(_read_if_text(target), settings), settings, card)
+    )
 
 
 def _read_if_text(target: Target) -> Target:

@@ -1,11 +1,11 @@
-"""What `run` and `sweep` do differently for a stage and for a file, before both go one way."""
+"""The few things that depend on whether a stage or a file was named. Below here, nothing does."""
 
 from collections.abc import Sequence
 
 from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
-from reducelab.harness.kernels import Target, open_kernel
+from reducelab.harness.kernels import KernelFile, Target, open_kernel
 from reducelab.harness.ladder import Entry
 from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
@@ -17,7 +17,7 @@ def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
     """A file is checked first, as the stages have been. Beside a stage, launch flags are its."""
     files = [open_kernel(target) for target in targets]
     if not files or any(file.stage for file in files):
-        require_stage_block(settings.block)
+        _require_stage_block(settings.block)
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
     return [
         Entry(file, ignores=("kernel", *spared)) if file.stage else Entry(file, screen=_screen)
@@ -25,7 +25,14 @@ def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
     ]
 
 
-def require_stage_block(block: object, least: int = WARP) -> None:
+def open_target(target: Target, settings: Settings, least_block: int = WARP) -> KernelFile:
+    file = open_kernel(target)
+    if file.stage:
+        _require_stage_block(settings.block, least_block)
+    return file
+
+
+def _require_stage_block(block: object, least: int = WARP) -> None:
     powers = [2**k for k in range(11) if 2**k >= least]
     if block is not None and (type(block) is not int or block not in powers):
         raise ReducelabError(

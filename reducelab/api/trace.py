@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reducelab.api.ladder import Size, read_settings
-from reducelab.api.targets import require_stage_block
+from reducelab.api.targets import open_target
 from reducelab.errors import ReducelabError
-from reducelab.harness.kernels import Target, open_kernel
+from reducelab.harness.kernels import Target
 from reducelab.report.pictures.trace import Trace
 from reducelab.trace.small_launch import element_type
 from reducelab.trace.tracer import record
@@ -48,7 +48,5 @@ def trace(
     if values is not None:
         given = values if isinstance(values, str | Path) else np.asarray(values)
         chosen = replace(chosen, input=given)
-    file = open_kernel(target)
-    if file.stage:
-        require_stage_block(block, least=2)
+    file = open_target(target, chosen, least_block=2)
     return Trace(**vars(record(file, chosen, block_index)))

@@ -7,7 +7,7 @@ from reducelab.check.blame import placed
 from reducelab.check.conditions import other_conditions
 from reducelab.check.diagnosis import diagnose, unwritten_partials, with_launch_advice
 from reducelab.check.launcher import Launcher
-from reducelab.check.lost_extremes import suspects
+from reducelab.check.lost_extremes import places_in_turn, suspects
 from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Probe, Promise, choose_probes
 from reducelab.check.readings import hiding_nothing, with_division, with_rounding
@@ -97,6 +97,9 @@ class _Judge:
             last = next(each for each in reversed(self.planned) if each.n <= self._largest_n)
             yield hiding_nothing(launcher, last)
         yield from suspects(launcher, self._promise, self._affords)
+        for probe in places_in_turn(launcher, self._promise, self._budget.extras // 2):
+            if not self._findings:
+                yield probe
 
     def attempt(self, probe: Probe) -> None:
         launcher = self._launcher

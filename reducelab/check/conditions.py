@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reducelab.check.probes import Probe, Promise
+from reducelab.check.special_values import suits
 from reducelab.devices.card import Card
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.program import Program
 
 BLOCKS = 7
+MOST_BLOCKS = 64
 
 
 def other_conditions(program: Program, card: Card, promise: Promise, most: int) -> Iterator[Probe]:
@@ -17,13 +19,25 @@ def other_conditions(program: Program, card: Card, promise: Promise, most: int) 
     if promise.shapes:
         shape = promise.shapes[-1]
     elif program.whole_array:  # several blocks, each with work, and a warp that is partly idle
-        shape = (min(BLOCKS * program.tile + program.tile // 2 + 3, most),)
+        blocks = min(program.grid, MOST_BLOCKS) if isinstance(program.grid, int) else 0
+        shape = (min(max(blocks, BLOCKS) * program.tile + program.tile // 2 + 3, most),)
     else:
         shape = (5, 1_031)
     usual = Probe(shape, axis=axis, essential=True)
     # An extreme is lost only if its own block or warp is the late one, so try it at each end.
     picks = any(root.name.endswith(("min", "max")) for root in program.op.roots)
     placed = [replace(usual, winner=place) for place in (0, usual.n // 2, -1)] if picks else [usual]
+    if picks and suits(
+        "-0.0", program.op
+    ):  # atomics on its bits may disagree about which side it is
+        placed.append(
+            replace(
+                usual,
+                style="opposite" if program.op.name == "min" else "plain",
+                winner=0,
+                special="-0.0",
+            )
+        )
 
     device, unit = SimulatedDevice(card), program.unit()
     for order in device.schedules(unit):

@@ -5,14 +5,16 @@ own, so one launch can try a different place in every block, and see which block
 That is only a suspicion, as a kernel may share out its elements in any way.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe, Promise
 from reducelab.check.values import is_extreme
+from reducelab.devices.card import WARP
 from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import ARGS
 from reducelab.harness.case import Case
 from reducelab.sim.kernel import LaunchRefused
 from reducelab.sim.lanes import Array, Lanes, Value
@@ -24,6 +26,20 @@ MOST_LAUNCHES = 8
 MOST_SUSPECTS = 2
 STEP = 37  # from one block's place to the next one's: a prime, so that every place gets a turn
 BACKGROUND, PLANTED = 50, {"max": 57, "min": 43}
+
+
+def places_in_turn(launcher: Launcher, promise: Promise, spare_work: int) -> Iterator[Probe]:
+    """Where blocks are too few for `suspects`, or carry an index: a launch for each place.
+
+    Each lane of a warp gets a turn, and more threads do while there is work to spare.
+    """
+    program = launcher.program
+    few_blocks = isinstance(program.grid, int) and program.grid * MOST_LAUNCHES < program.block
+    if program.whole_array and (program.op.name in ARGS or (is_extreme(program.op) and few_blocks)):
+        n, limit = max(promise.shapes, default=(program.block,))[0], launcher.work + spare_work
+        for turn in range(min(n, program.block)):
+            if turn < WARP or launcher.work < limit:
+                yield Probe((n,), winner=turn * STEP % min(n, program.block), essential=True)
 
 
 def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool]) -> list[Probe]:

@@ -10,6 +10,7 @@ from reducelab.check.witness import Witness
 from reducelab.formula.ops import SUMS
 from reducelab.harness.case import Attempt, Case, verify
 from reducelab.harness.program import Program
+from reducelab.sim.ptx.syntax import Immediate, Instruction
 
 COUNT = 16
 _ROUNDING = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2")
@@ -38,16 +39,22 @@ def with_rounding(done: Attempt, program: Program) -> Program | None:
     """
     if program.rounds or program.op.name not in SUMS or not program.number.floating:
         return None
-    inexact = _ROUNDING if program.op.name == "l2_square" else _ROUNDING + _SCALING
-    if not any(
-        each.name in inexact and each.modifiers[-1].startswith(("f", "bf"))
-        for each in program.instructions().instructions
-    ):
+    instructions = program.instructions().instructions
+    if not any(_can_round(each, program.op.name) for each in instructions):
         return None
     assumption = "It does more than add, so its answers were allowed the rounding that comes of it."
     program = replace(program, rounds=True, assumed=(*program.assumed, assumption))
     wrong, _ = verify(replace(done.plan, program=program), done.case, done.answers)
     return None if wrong else program
+
+
+def _can_round(instruction: Instruction, op: str) -> bool:
+    if not any(each.startswith(("f1", "f3", "f6", "bf")) for each in instruction.modifiers):
+        return False
+    if instruction.name in ("add", "sub"):  # only of a constant, other than zero
+        constants = (each.text for each in instruction.sources if isinstance(each, Immediate))
+        return any(text[2:].strip("0") for text in constants)
+    return instruction.name in (_ROUNDING if op == "l2_square" else _ROUNDING + _SCALING)
 
 
 def hiding_nothing(launcher: Launcher, large: Probe) -> Probe:

@@ -22,14 +22,15 @@ def command(
 ) -> None:
     """Find a kernel's bugs, even those that give the right answer.
 
-    It runs the kernel on the simulator, on awkward sizes and values, and reports races, bad
-    accesses, misused barriers and shuffles, endless loops and wrong results. The kernel takes
-    (T* in, Acc* out, n). These flags override its `// reducelab: block=256 ...` comment.
+    It runs the kernel on the simulator, on awkward sizes, values and schedules, and reports
+    races, bad accesses, misused barriers and shuffles, endless loops and wrong results. The kernel
+    takes (T* in, Acc* out, n). These flags override its `// reducelab: block=256 ...` comment.
 
     \b
     reducelab check mine.cu
     reducelab check mine.cu --op max --kernel 'blockMax<256>' --block 256
     """
+    from reducelab.api.targets import open_target
     from reducelab.check.checker import check
     from reducelab.harness.settings import Settings
     from reducelab.report.check import CheckReport
@@ -45,7 +46,7 @@ def command(
         kernel=kernel,
     )
     with Progress() as progress:
-        report = CheckReport(check(target, settings, progress=progress))
+        report = CheckReport(check(open_target(target, settings), settings, progress=progress))
     if as_json:
         show_json(report.to_dict())
     else:

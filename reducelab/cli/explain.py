@@ -31,6 +31,7 @@ def command(
     reducelab explain 2
     reducelab explain mine.cu --block 256
     """
+    from reducelab.api.targets import open_target
     from reducelab.devices.card import load_card
     from reducelab.explain.explainer import explain
     from reducelab.harness.settings import Settings
@@ -49,7 +50,9 @@ def command(
         kernel=kernel,
     )
     with Progress() as progress:
-        report = ExplainReport(explain(target, settings, load_card(card), progress))
+        report = ExplainReport(
+            explain(open_target(target, settings), settings, load_card(card), progress)
+        )
     if as_json:
         show_json(report.to_dict())
     else:

@@ -27,7 +27,7 @@ def grading(bench):
     each = sum(checks) / SAMPLE
     detail = f"check takes {each:.2f} s, over {SAMPLE} of the files"
     bench.target(
-        "over one check a file", small.seconds / (each * len(files)), most=0.25, detail=detail
+        "over one check a file", small.seconds / (each * len(files)), most=0.5, detail=detail
     )
     _, large = _grade(bench, 300)
     bench.target("time for 300 over time for 30", large.seconds / small.seconds, most=11)

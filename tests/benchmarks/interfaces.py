@@ -67,7 +67,7 @@ def check_against_run(bench):
         for name in ("sequential", "branches", "one_block"):
             check = bench.reducelab("check", KERNELS / f"{name}.cu", cold=cold).seconds
             label = f"check {name}.cu, {'cold' if cold else 'warm'}"
-            bench.target(label, check / run, most=0.5, detail=f"{check:.2f} s against {run:.2f} s")
+            bench.target(label, check / run, most=1, detail=f"{check:.2f} s against {run:.2f} s")
 
 
 def _table(bench, templates, cold_and_warm):

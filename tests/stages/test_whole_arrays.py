@@ -9,7 +9,6 @@ import pytest
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import BUILT_IN
 from reducelab.harness.catalog import stages
-from reducelab.harness.kernels import open_kernel
 from tests.stages.running import passing, simulator
 
 NUMBERS = [stage.number for stage in stages()]
@@ -41,7 +40,7 @@ def test_blocks(device, stage, block):
 @pytest.mark.parametrize("stage", NUMBERS)
 def test_every_op_that_a_stage_takes(compiler, stage):
     """Each stage meets other dtypes, so that the stages cover them all between them."""
-    ops = [*BUILT_IN, "sum,argmin,var"] if open_kernel(stage).takes_tuples else SCALAR_OPS
+    ops = [*BUILT_IN, "sum,argmin,var"] if stage >= 9 else SCALAR_OPS
     if compiler == "clang":
         ops = ops[stage % 3 :: 3]
     dtypes = list(DTYPES)

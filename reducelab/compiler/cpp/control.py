@@ -9,7 +9,7 @@ _CONTROL = ("for_statement", "while_statement", "do_statement", "if_statement")
 
 def controlling_lines(text: str) -> dict[int, int]:
     """For each line inside a loop or an `if` that starts above it: the innermost one's test."""
-    found = {}
+    found: dict[int, int] = {}
     waiting = [Parser(syntax.language()).parse(text.encode()).root_node]
     while waiting:
         node = waiting.pop()  # outer ones first, so that inner ones overwrite them

@@ -26,8 +26,9 @@ def grading(bench):
     ]
     each = sum(checks) / SAMPLE
     detail = f"check takes {each:.2f} s, over {SAMPLE} of the files"
+    # 0.1.0, whose grader tried fewer inputs than `check`, took 0.15. Twice that is allowed.
     bench.target(
-        "over one check a file", small.seconds / (each * len(files)), most=0.5, detail=detail
+        "over one check a file", small.seconds / (each * len(files)), most=0.3, detail=detail
     )
     _, large = _grade(bench, 300)
     bench.target("time for 300 over time for 30", large.seconds / small.seconds, most=11)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 Kind = Literal[
     "compile-error",
     "unsupported",
+    "launch",
     "barrier",
     "out-of-bounds",
     "misaligned",

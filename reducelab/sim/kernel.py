@@ -84,7 +84,7 @@ class Kernel:
         if schedule and not schedule.in_step and program.signals.order_matters:
             program = load_program(module.ptx, self._entry, module.source, True)
         scratch = lay_out_scratch(program.variables, shared)
-        self._validate(grid, block, scratch.static_shared + shared, scratch.local)
+        self.validate(grid, block, shared)
         threads, blocks = math.prod(block), math.prod(grid)
         resident = resident or blocks
         if cooperative is None:
@@ -186,7 +186,10 @@ class Kernel:
             for allocation in memory.allocations.values():
                 allocation.settle()
 
-    def _validate(self, grid: Dimensions, block: Dimensions, shared: int, local: int) -> None:
+    def validate(self, grid: Dimensions, block: Dimensions, dynamic_shared: int) -> None:
+        """Raises LaunchRefused if no card would start such a launch."""
+        scratch = lay_out_scratch(self.program.variables, dynamic_shared)
+        shared, local = scratch.static_shared + dynamic_shared, scratch.local
         threads, most = math.prod(block), self.program.max_threads or MAX_THREADS_PER_BLOCK
         if min(block) < 1 or threads > most:
             raise LaunchRefused(f"this kernel's block must have 1 to {most} threads, not {threads}")

@@ -44,8 +44,11 @@ class Allocation(Region):
 
     def store(self, lanes: Lanes, at: Offsets, value: Value, marks: Value | None) -> None:
         _scatter(self._writable(), lanes, at, value, 1)
-        if (written := self._flags(value.itemsize)) is not None:
-            _scatter(written, lanes, at, self._all_set(value.itemsize), self._grain)
+        self.mark_written(lanes, at, value.itemsize)
+
+    def mark_written(self, lanes: Lanes, at: Offsets, size: int) -> None:
+        if (written := self._flags(size)) is not None:
+            _scatter(written, lanes, at, self._all_set(size), self._grain)
 
     @property
     def all_defined(self) -> bool:

@@ -1,0 +1,196 @@
+"""One allocation of a program's, which knows cheaply whether its contents have changed."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+from xxhash import xxh3_128_digest as digest_of
+
+from reducelab.runtime.log import Site
+from reducelab.sim.lanes import Array
+from reducelab.sim.memory import Allocation
+
+Kind = Literal["device", "managed", "pinned", "variable"]
+
+PAGE = 1 << 20
+"""A change to part of a buffer costs only the hashing of the pages that it touches."""
+_BLANK = b"unwritten"
+# The host writes shared memory unseen, so what it has not written is known by this pattern.
+# As a float or a double it is almost zero, which is what a card's fresh memory tends to hold.
+_PATTERN = np.uint32(0x800DEAD5)
+_CHANCE_MATCH_BYTES = 4096
+
+
+class Patch(NamedTuple):
+    """What a launch stored: the cells that `mask` picks, or all of them."""
+
+    offset: int
+    cells: Array
+    mask: Array | None
+
+
+class Snapshot(NamedTuple):
+    data: Array
+    written: Array | None
+    grain: int
+
+
+class Buffer(Allocation):
+    def __init__(self, name: str, space: str, base: int, data: Array, *, defined: bool) -> None:
+        super().__init__(name, space, base, data, defined=defined)
+        self.kind: Kind = "variable"
+        self.site: Site | None = None
+        """Where it was allocated."""
+        self.last_copy: tuple[Site | None, int] | None = None
+        """Where the host last filled some of it, and how many bytes."""
+        self.result_size = 0
+        """If a kernel has filled all of it and nothing has read it since: an element's bytes."""
+        self.host_wrote: Callable[[], bool] = lambda: self.is_shared
+        self._pages = [None if defined else _BLANK for _ in range(0, self.nbytes, PAGE)]
+        self._digest: bytes | None = None
+        self._promised: tuple[Patch, bytes] | None = None
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the host can reach its bytes with no copy."""
+        return self.kind in ("managed", "pinned")
+
+    def digest(self) -> bytes:
+        """Tells its contents, and which of them are written, from any others."""
+        if self._promised:
+            return self._promised[1]
+        if self._digest is None:
+            pages = [old or self._hash_page(number) for number, old in enumerate(self._pages)]
+            self._pages, self._digest = list(pages), digest_of(b"".join(pages))
+        return self._digest
+
+    def changed(self, start: int, stop: int) -> None:
+        first, last = start // PAGE, -(-stop // PAGE)
+        self._pages[first:last] = [None] * (last - first)
+        self._digest = None
+
+    def write(self, offset: int, data: Array) -> None:
+        if data.size < self.nbytes or self.is_shared:
+            self.catch_up()
+            super().write(offset, data)
+            return self.changed(offset, offset + data.size)
+        pages = [digest_of(data[start : start + PAGE].data) for start in range(0, data.size, PAGE)]
+        self._promised = None
+        if pages != self._pages:
+            super().write(0, data)
+            self._pages, self._digest = list(pages), None
+
+    def fill(self, offset: int, pattern: bytes, count: int) -> None:
+        """A page at a time, so that it needs no array as large as itself."""
+        nbytes = len(pattern) * count
+        page = np.frombuffer(pattern * min(count, PAGE // len(pattern)), np.uint8)
+        if nbytes == self.nbytes and not self.is_shared:
+            whole, rest = divmod(nbytes, PAGE)
+            pages = [digest_of(page.data)] * whole + [digest_of(page[:rest].data)] * bool(rest)
+            self._promised = None
+            if pages == self._pages:
+                return
+        for start in range(0, nbytes, page.size):
+            self.write(offset + start, page[: nbytes - start])
+
+    def read(self, offset: int, nbytes: int) -> Array:
+        """A view, which the next write may change."""
+        self.catch_up()
+        return self.data[offset : offset + nbytes]
+
+    def written_cells(self, offset: int, nbytes: int) -> Array | None:
+        """Flags for the cells that hold these bytes, or None if they are all written."""
+        self.catch_up()
+        if self._written is None:
+            return None
+        flags = self._written[offset // self._grain : -(-(offset + nbytes) // self._grain)]
+        return None if flags.all() else flags
+
+    def excerpt(self, offset: int, nbytes: int) -> Patch:
+        """A copy of the written cells among these bytes."""
+        self.catch_up()
+        grain = math.gcd(offset, nbytes, self._grain)
+        self._flags(grain)
+        cells, mask = (
+            self.read(offset, nbytes).view(f"u{grain}"),
+            self.written_cells(offset, nbytes),
+        )
+        return Patch(offset, cells.copy(), None if mask is None else mask.copy())
+
+    def apply(self, patch: Patch) -> None:
+        offset, cells, mask = patch
+        if mask is None:
+            return self.write(offset, cells.view(np.uint8))
+        np.copyto(self.read(offset, cells.nbytes).view(cells.dtype), cells, where=mask)
+        if (written := self._flags(cells.itemsize)) is not None:
+            flags = written[offset // self._grain : (offset + cells.nbytes) // self._grain]
+            flags |= mask.repeat(cells.itemsize // self._grain)
+        self.changed(offset, offset + cells.nbytes)
+
+    def paste(self, patch: Patch) -> None:
+        """As a copy does: the cells that the patch leaves out become unwritten."""
+        offset, cells, mask = patch
+        self.write(offset, cells.view(np.uint8))
+        if mask is not None:
+            if self._written is None:
+                self._written = np.ones(-(-self.nbytes // self._grain), bool)
+            written = self._flags(math.gcd(offset, cells.itemsize))
+            assert written is not None
+            flags = mask.repeat(cells.itemsize // self._grain)
+            written[offset // self._grain :][: flags.size] = flags
+            self.changed(offset, offset + cells.nbytes)
+
+    def promise(self, patch: Patch, digest: bytes) -> None:
+        """Apply a patch that leads to this digest, but only once someone looks."""
+        if digest != self.digest():
+            self.catch_up()
+            self._promised = patch, digest
+            if self.is_shared:
+                self.catch_up()
+
+    def catch_up(self) -> None:
+        if self._promised:
+            (patch, digest), self._promised = self._promised, None
+            self.apply(patch)
+            self._digest = digest
+
+    def is_written(self) -> bool:
+        return self.written_cells(0, self.nbytes) is None
+
+    def drop_full_flags(self) -> None:
+        """Loads are quicker from a buffer that has none."""
+        if self.is_written():
+            self._written = None
+
+    def fill_with_pattern(self) -> None:
+        self._words()[:] = _PATTERN
+        self.changed(0, self.nbytes)
+
+    def notice_host_writes(self) -> None:
+        if not self.host_wrote():
+            return
+        self.changed(0, self.nbytes)
+        if (written := self._flags(_PATTERN.itemsize)) is not None:
+            blank = np.append(self._words() == _PATTERN, False)
+            if self.nbytes > _CHANCE_MATCH_BYTES:  # among so many, one word may match by chance
+                blank &= np.roll(blank, 1) | np.roll(blank, -1)
+            written |= ~blank.repeat(_PATTERN.itemsize // self._grain)[: written.size]
+            self.drop_full_flags()
+
+    def snapshot(self) -> Snapshot:
+        flags = None if self._written is None else self._written.copy()
+        return Snapshot(self.data.copy(), flags, self._grain)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.data[:], self._grain = snapshot.data, snapshot.grain
+        self._written = None if snapshot.written is None else snapshot.written.copy()
+        self.changed(0, self.nbytes)
+
+    def _words(self) -> Array:
+        return self.data[: self.nbytes - self.nbytes % _PATTERN.itemsize].view(_PATTERN.dtype)
+
+    def _hash_page(self, number: int) -> bytes:
+        start, flags = number * PAGE, self.written_cells(number * PAGE, PAGE)
+        contents = digest_of(self.data[start : start + PAGE].data)
+        return contents if flags is None else contents + digest_of(flags.data)

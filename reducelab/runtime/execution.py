@@ -1,0 +1,36 @@
+"""What `reducelab exec` is asked to run, and what came of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from reducelab.devices.card import Card
+from reducelab.runtime.log import Log
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    card: Card
+    arguments: tuple[str, ...] = ()
+    capture: bool = False
+    """Collect what the program prints, and do not pass it through."""
+    timeout: float = 40
+    """The most seconds that the host may compute without starting new work on the card."""
+    others: tuple[Path, ...] = ()
+    """More source files of a CUDA program."""
+    include_dirs: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()
+    entry: str | None = None
+
+
+@dataclass(frozen=True)
+class Execution:
+    path: Path
+    card: Card
+    exit_code: int
+    output: str
+    log: Log
+
+    @property
+    def ok(self) -> bool:
+        return not self.exit_code and not self.log.findings

@@ -1,0 +1,94 @@
+"""Watches a launch, to learn what in memory it depends on and what it changes."""
+
+import numpy as np
+
+from reducelab.runtime.buffer import Buffer, Patch
+from reducelab.sim.lanes import Array, Value
+from reducelab.sim.observers.events import Access, Observer
+from reducelab.sim.ptx.dataflow import ATOMICS, LOADS, Dataflow
+from reducelab.sim.region import expand, shifted
+from reducelab.sim.split import Split, plain
+
+_MOST_ADDITIONS = 1 << 24
+
+
+class Use:
+    """What one launch did with one buffer."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        self.buffer = buffer
+        self.depends = False
+        """It read something there that it had not itself written."""
+        self.additions: list[tuple[Array, Array]] | None = []
+        """If it only ever added to the buffer, atomically: the cells and the amounts, in order."""
+        self.added = 0
+        self.start, self.stop = buffer.nbytes, 0
+        self.element_size = 0
+        self._stored: Buffer | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self._stored is not None
+
+    def patch(self) -> Patch | None:
+        return self._stored.excerpt(self.start, self.stop - self.start) if self._stored else None
+
+    def note_read(self, access: Access, count: int) -> None:
+        size = access.size // count
+        self.depends = self.depends or any(
+            not self._stored
+            or self._stored.marks(access.lanes, shifted(access.at, k * size), size) is not None
+            for k in range(count)
+        )
+
+    def note_write(self, access: Access, count: int) -> None:
+        at, size, buffer = access.at, access.size // count, self.buffer
+        # The same bytes with flags of their own, which only this launch sets.
+        self._stored = self._stored or Buffer("", "global", buffer.base, buffer.data, defined=False)
+        for k in range(count):
+            self._stored.mark_written(access.lanes, shifted(at, k * size), size)
+        low, high = (at.low, at.high) if isinstance(at, Split) else (int(at.min()), int(at.max()))
+        self.start, self.stop = min(self.start, low), max(self.stop, high + access.size)
+        self.element_size = size
+
+    def note_addition(self, access: Access, amount: Value) -> None:
+        lanes, amount = access.lanes, plain(amount)
+        if self.additions is None or self.added > _MOST_ADDITIONS:
+            self.additions = None
+            return
+        amounts, cells = np.array(lanes.flatten(amount)), expand(access.at) // access.size
+        if cells.size == 1 and amounts.dtype.kind != "f":  # integers add up alike in any grouping
+            amounts = amounts.sum(dtype=amounts.dtype, keepdims=True)
+        cells = cells.ravel() if cells.size == 1 else np.array(lanes.flatten(cells))
+        self.additions.append((np.broadcast_to(cells, amounts.shape), amounts))
+        self.added += amounts.size
+
+
+class Footprint(Observer):
+    def __init__(self, dataflow: Dataflow, measures_floats: bool) -> None:
+        self.uses: dict[Buffer, Use] = {}
+        self.stored_bytes = 0
+        self.largest_float = 0.0
+        """Of those that went into atomics. It says how much rounding their order can cause."""
+        self._dataflow, self._measures = dataflow, measures_floats
+
+    def on_access(self, access: Access, values: list[Value]) -> None:
+        buffer, instruction = access.region, access.instruction
+        if not isinstance(buffer, Buffer):
+            return
+        use = self.uses.get(buffer) or self.uses.setdefault(buffer, Use(buffer))
+        atomic = instruction.name in ATOMICS
+        count = 1 if atomic else len(values)
+        if atomic or instruction.name in LOADS:
+            use.note_read(access, count)
+        if instruction.name not in LOADS:
+            use.note_write(access, count)
+            self.stored_bytes += 0 if atomic else access.lanes.count * access.size
+        plain_sum = atomic and "add" in instruction.modifiers and "16" not in instruction.opcode
+        if plain_sum and not self._dataflow.is_answered(instruction):
+            use.note_addition(access, values[0])
+        else:
+            use.additions = None
+        if atomic and self._measures and access.size >= 4:
+            sizes = np.abs(access.lanes.flatten(plain(values[-1])).view(f"f{access.size}"))
+            self.largest_float = float(sizes[np.isfinite(sizes)].max(initial=self.largest_float))

@@ -1,0 +1,81 @@
+"""A loaded module and its kernels, with what a program may ask about them."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from reducelab.devices.card import WARP, Card
+from reducelab.errors import ReducelabError
+from reducelab.runtime.attributes import DEFAULT_SHARED_BYTES, most_shared_bytes
+from reducelab.runtime.buffer import Buffer
+from reducelab.runtime.errors import CudaError, Status
+from reducelab.runtime.log import Site
+from reducelab.runtime.memory import DeviceMemory
+from reducelab.sim.kernel import MAX_THREADS_PER_BLOCK, Kernel
+from reducelab.sim.module import Module
+from reducelab.sim.ptx.pointers import accessed_arrays
+
+
+class LoadedModule:
+    def __init__(
+        self, card: Card, memory: DeviceMemory, ptx: str, source: str | None, path: str | None
+    ) -> None:
+        self.card, self.path = card, path
+        self.simulated = Module(ptx, memory.space, source)
+        self.variables = list(filter(None, map(memory.find, self.simulated.addresses.values())))
+        self._functions: dict[str, Function] = {}
+
+    def function(self, entry: str, name: str = "") -> "Function":
+        """`name` is what people call it."""
+        if entry not in self._functions:
+            try:
+                kernel = Kernel(self.simulated, entry)
+            except ReducelabError as error:
+                raise CudaError(Status.NOT_FOUND, str(error)) from None
+            self._functions[entry] = Function(self, kernel, name or entry)
+        return self._functions[entry]
+
+    def variable(self, name: str) -> Buffer:
+        try:
+            found = self.simulated.variable(name)
+        except ReducelabError as error:
+            raise CudaError(Status.NOT_FOUND, str(error)) from None
+        assert isinstance(found, Buffer)
+        return found
+
+
+class Function:
+    def __init__(self, module: LoadedModule, kernel: Kernel, name: str) -> None:
+        self.module, self.kernel, self.name = module, kernel, name
+        self.parameters = kernel.program.parameters
+        self.static_shared = kernel.static_shared
+        self.max_threads = kernel.program.max_threads or MAX_THREADS_PER_BLOCK
+        self.max_dynamic_shared = max(DEFAULT_SHARED_BYTES - self.static_shared, 0)
+
+    @cached_property
+    def follows_pointers(self) -> bool:
+        """Whether it may reach memory that none of its arguments points to."""
+        return not all(accessed_arrays(self.kernel.program).values())
+
+    def sites(self, lines: tuple[int, ...]) -> list[Site]:
+        return [Site(self.module.path, line) for line in lines] if self.module.path else []
+
+    def allow_shared(self, nbytes: int) -> None:
+        """Opt in to more dynamic shared memory than the default."""
+        if not 0 <= nbytes <= most_shared_bytes(self.module.card) - self.static_shared:
+            raise CudaError(Status.INVALID_VALUE)
+        self.max_dynamic_shared = nbytes
+
+    def blocks_per_sm(self, threads: int, shared: int = 0) -> int:
+        if not 0 < threads <= self.max_threads or shared > self.max_dynamic_shared:
+            return 0
+        return self.module.card.resident_blocks(threads, shared + self.static_shared)
+
+    def best_block(
+        self, shared_for: Callable[[int], int] = lambda threads: 0, limit: int = 0
+    ) -> tuple[int, int]:
+        """The grid that just fills the card, and the largest block with the best occupancy."""
+        largest = min(limit or self.max_threads, self.max_threads)
+        sizes = [largest, *range(largest // WARP * WARP, 0, -WARP)]
+        blocks = {size: self.blocks_per_sm(size, shared_for(size)) for size in sizes}
+        best = max(blocks, key=lambda size: size * blocks[size])
+        return blocks[best] * self.module.card.sms, best

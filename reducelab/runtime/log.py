@@ -1,0 +1,129 @@
+"""What a program's run leaves behind: its findings, its notes and its launches."""
+
+import signal
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+from typing import NamedTuple, NoReturn
+
+from reducelab.findings import Finding, Kind
+from reducelab.runtime.errors import Stopped
+
+MOST_FINDINGS = 100
+
+
+class Site(NamedTuple):
+    """A line of the user's code."""
+
+    path: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Launched:
+    kernel: str
+    line: int | None
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    shared: int
+    time_us: float
+    """Modelled."""
+    nbytes: int
+    """What its threads loaded from global memory and stored there."""
+    bottleneck: str
+    replayed: bool = False
+    """An earlier launch had the same inputs, so this one was not simulated."""
+
+
+Entry = Finding | Launched | str
+
+
+class Log:
+    def __init__(
+        self, main: str | None = None, locate: Callable[[], Site | None] = lambda: None
+    ) -> None:
+        self.main = main
+        """The file that a finding's `lines` are in; by default, the one that is running."""
+        self.locate = locate
+        self.findings: list[Finding] = []
+        self.notes: list[str] = []
+        self.launches: list[Launched] = []
+        self.sources: dict[str, str] = {}
+        """The text of each file that findings quote and that is not on disk."""
+        self.listener: Callable[[Entry], None] = lambda entry: None
+        self._seen: set[Hashable] = set()
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, Finding):
+            self.findings.append(entry)
+        elif isinstance(entry, Launched):
+            self.launches.append(entry)
+        else:
+            self.notes.append(entry)
+        self.listener(entry)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes and len(self.notes) < MOST_FINDINGS:
+            self.add(text)
+
+    def report(
+        self,
+        kind: Kind,
+        message: str,
+        why: str = "",
+        fix: str = "",
+        sites: Iterable[Site | None] = (),
+    ) -> None:
+        """A fault in the call that the program is making, which these other lines explain."""
+        self.report_at(Finding(kind, (), message, why, fix), [self.locate(), *sites])
+
+    def report_at(self, finding: Finding, sites: Iterable[Site | None]) -> None:
+        """The first site is the one most to blame. A fault that a loop repeats is kept once."""
+        places = list(dict.fromkeys(filter(None, sites)))
+        key = finding.kind, finding.why, places[0] if places else finding.message
+        if key in self._seen or len(self.findings) >= MOST_FINDINGS:
+            return
+        self._seen.add(key)
+        main = self._own_file()
+        lines = tuple(site.line for site in places if site.path == main)
+        details = finding.details | {"sites": [list(site) for site in places]}
+        self.add(replace(finding, lines=lines, details=details))
+
+    def refuse(self, name: str) -> NoReturn:
+        """Stop a program that calls something that is not simulated."""
+        message = f"{name} is not simulated"
+        why = "The program cannot go on without it, so the rest of it was not judged."
+        self.report("unsupported", message, why, "Leave this call out, or run it on a card.")
+        raise Stopped(message)
+
+    def endless(self, seconds: float) -> None:
+        self.report(
+            "hang",
+            f"the program ran for {seconds:g} s without starting any new work on the card",
+            "It seems to be in an endless loop, so it was stopped.",
+            "Check that the loop's condition can become false. If the program is only slow, "
+            "raise --timeout.",
+        )
+
+    def crashed(self, number: int) -> None:
+        name = signal.strsignal(number) if number in signal.valid_signals() else None
+        self.report(
+            "wrong-result",
+            f"the program crashed: {(name or f'code {number:#x}').lower()}",
+            "The system ended it, so it gives no answer.",
+        )
+
+    def phrase(self, site: Site | None) -> str:
+        """Such as `line 9`, or `line 9 of util.cu`."""
+        if site is None:
+            return "the program"
+        elsewhere = site.path != self._own_file()
+        return f"line {site.line}" + f" of {PurePath(site.path).name}" * elsewhere
+
+    def clear(self) -> None:
+        """Start afresh, as between tests: a fault that was reported may be reported again."""
+        self.findings, self.notes, self.launches, self._seen = [], [], [], set()
+
+    def _own_file(self) -> str | None:
+        site = None if self.main else self.locate()
+        return site.path if site else self.main

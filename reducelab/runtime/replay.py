@@ -1,0 +1,146 @@
+"""Launches that need not be simulated again, because nothing that they read has changed.
+
+A recording holds the digest of each buffer that the launch read, and what it wrote. It is keyed
+by the part that each buffer plays and not by its address, so fresh buffers can stand in for old.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reducelab.runtime.buffer import Buffer, Patch
+from reducelab.runtime.footprint import Use
+from reducelab.runtime.memory import DeviceMemory
+from reducelab.sim.lanes import Array
+from reducelab.sim.outcome import Outcome
+from reducelab.sim.region import SLOT_BITS
+
+_SPARE_BYTES = 32 << 20
+_BYTES_OF_ANY_RECORDING = 32 << 10
+_MOST_FOR_ONE_KEY = 16
+_MOST_TRANSITIONS = 64
+
+
+class Effect:
+    """What a launch needs of one buffer, and what it does to it."""
+
+    def __init__(self, use: Use, before: bytes) -> None:
+        self.base, self.buffer_bytes = use.buffer.base, use.buffer.nbytes
+        self.depends, self.element_size = use.depends, use.element_size
+        self.before = before
+        self.patch: Patch | None = use.patch()
+        self.additions, self._added = use.additions, use.added if use.additions else 0
+        self._leads_to = {before: use.buffer.digest()}
+
+    @property
+    def nbytes(self) -> int:
+        return (self.patch.cells.nbytes if self.patch else 0) + 8 * self._added
+
+    def fits(self, buffer: Buffer) -> bool:
+        if buffer.nbytes != self.buffer_bytes:
+            return False
+        unchanged = not self.depends or buffer.digest() == self.before
+        return unchanged or bool(self.additions and buffer.is_written())
+
+    def replay(self, buffer: Buffer) -> None:
+        if not self.patch:
+            return
+        before = buffer.digest()
+        if before in self._leads_to:
+            buffer.promise(self.patch, self._leads_to[before])
+        elif self.additions:
+            _add(buffer, self.additions)
+            buffer.changed(self.patch.offset, self.patch.offset + self.patch.cells.nbytes)
+        else:
+            buffer.apply(self.patch)
+            if len(self._leads_to) < _MOST_TRANSITIONS:
+                self._leads_to[before] = buffer.digest()
+
+
+def _add(buffer: Buffer, additions: list[tuple[Array, Array]]) -> None:
+    """In the launch's own order, so that floats round as they would have."""
+    data = buffer.read(0, buffer.nbytes)
+    with np.errstate(all="ignore"):
+        for cells, amounts in additions:
+            table = data[: data.size - data.size % amounts.itemsize].view(amounts.dtype)
+            np.add.at(table, cells, amounts)
+
+
+@dataclass
+class Recording:
+    outcome: Outcome
+    effects: list[Effect]
+    arguments: list[int]
+    """The address of each buffer that the arguments pointed into."""
+    movable: bool
+    """Whether the launch would do the same with those buffers at other addresses."""
+    moved_bytes: int
+    times: dict[bool, tuple[float, str]] = field(default_factory=dict)
+    """Its modelled time and bottleneck, by whether its input was in the cache."""
+
+    @property
+    def nbytes(self) -> int:
+        return _BYTES_OF_ANY_RECORDING + sum(effect.nbytes for effect in self.effects)
+
+
+Cast = list[tuple[Effect, Buffer]]
+"""Which buffer plays each part in a recording."""
+
+
+class Recordings:
+    """They take no more memory than the program's own buffers do, and a little."""
+
+    def __init__(self, memory: DeviceMemory) -> None:
+        self._memory = memory
+        self._kept: dict[Hashable, list[Recording]] = {}
+        self._nbytes = 0
+
+    def replay(self, key: Hashable, arguments: Sequence[Buffer]) -> tuple[Recording, Cast] | None:
+        """Do again what a recording did, if there is one that fits."""
+        for recording in reversed(self._kept.get(key, [])):
+            if (cast := self._cast(recording, arguments)) is not None:
+                self._kept[key] = self._kept.pop(key)  # the latest used is the last to go
+                for effect, buffer in cast:
+                    effect.replay(buffer)
+                return recording, cast
+        return None
+
+    def keep(self, key: Hashable, recording: Recording) -> None:
+        alike = self._kept[key] = [*self._kept.pop(key, []), recording]
+        self._nbytes += recording.nbytes
+        if len(alike) > _MOST_FOR_ONE_KEY:
+            self._drop_oldest(key)
+        while self._nbytes > self._memory.used + _SPARE_BYTES:
+            oldest = next(iter(self._kept))
+            if self._kept[oldest][0] is recording:
+                break
+            self._drop_oldest(oldest)
+
+    def _drop_oldest(self, key: Hashable) -> None:
+        self._nbytes -= self._kept[key].pop(0).nbytes
+        if not self._kept[key]:
+            del self._kept[key]
+
+    def _cast(self, recording: Recording, arguments: Sequence[Buffer]) -> Cast | None:
+        bases = [buffer.base for buffer in arguments]
+        if not recording.movable and bases != recording.arguments:
+            return None
+        moved = dict(zip(recording.arguments, bases, strict=True))
+        cast = []
+        for effect in recording.effects:
+            buffer = self._memory.find(moved.get(effect.base, effect.base))
+            if not buffer or not effect.fits(buffer):
+                return None
+            cast.append((effect, buffer))
+        return cast
+
+
+def stores_addresses(use: Use, buffers: Sequence[Buffer]) -> bool:
+    """Whether something that the launch wrote looks like a pointer into one of these."""
+    if not use.writes:
+        return False
+    words = use.buffer.data[use.start // 8 * 8 : use.stop // 8 * 8].view(np.uint64)
+    slots = [buffer.base >> SLOT_BITS for buffer in buffers]
+    pieces = (words[start : start + (1 << 16)] for start in range(0, words.size, 1 << 16))
+    return any(np.isin(piece >> SLOT_BITS, slots).any() for piece in pieces)

@@ -5,6 +5,7 @@ There is no CUDA toolkit here, so include/clang/ stands in for its headers.
 
 import json
 import subprocess
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 from reducelab.compiler import library, probe
 from reducelab.compiler.cpp.bundle import Bundle
+from reducelab.compiler.cpp.syntax import field_names
 from reducelab.compiler.output import Output
 from reducelab.errors import ReducelabError
 
@@ -36,8 +38,9 @@ _OPTIONS = [
 ]
 
 
-def compile_bundle(bundle: Bundle, kernel: str, architecture: int) -> Output:
-    main = bundle.text + probe.signature_probe(kernel) + probe.entry_probe(kernel)
+def compile_bundle(bundle: Bundle, kernels: Sequence[str], architecture: int) -> Output:
+    fields = field_names([bundle.text, *bundle.headers.values()])
+    main = bundle.text + probe.signature_probe(kernels, fields) + probe.entry_probe(kernels)
     with TemporaryDirectory(prefix="reducelab-") as name:
         folder = Path(name).resolve()
         library.write_files(folder, {**_headers(bundle), bundle.name: main})
@@ -51,9 +54,9 @@ def compile_bundle(bundle: Bundle, kernel: str, architecture: int) -> Output:
             command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace"
         )
     if result.returncode:
-        return Output(b"", "", result.stderr)
-    ptx, entry = probe.take_entry(result.stdout)
-    return Output(ptx.encode(), entry, result.stderr)
+        return Output(b"", {}, result.stderr)
+    ptx, entries = probe.take_entries(result.stdout, kernels)
+    return Output(ptx.encode(), entries, result.stderr)
 
 
 def _headers(bundle: Bundle) -> dict[str, str]:

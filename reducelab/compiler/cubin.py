@@ -4,17 +4,19 @@ The card never gets PTX, because a driver refuses PTX from a toolkit that is new
 """
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reducelab.compiler import cache, library, probe
-from reducelab.compiler.build import compile_device_code
 from reducelab.compiler.cpp.bundle import Bundle, bundle
+from reducelab.compiler.cpp.macros import Preprocessed
+from reducelab.compiler.device_code import compile_each, device_code_of
 from reducelab.compiler.output import Output
 from reducelab.compiler.ptx import cache_key
 from reducelab.compiler.unit import Unit
-from reducelab.errors import ReducelabError
+from reducelab.errors import CompileError, ReducelabError
 
 # nvcc has the real libraries, so each of our stand-ins gives way to them.
 _REAL_HEADERS = {
@@ -39,8 +41,11 @@ def compile_cubin(unit: Unit, arch: str) -> tuple[bytes, str]:
     key = cache_key(unit, files, f"{arch} {_nvcc_version()}")
     stored = None if files.search_path else cache.load(key)
     if stored is None:
-        output = compile_device_code(unit, files, partial(_compile, kernel=unit.kernel, arch=arch))
-        stored = output.entry.encode() + b"\n" + output.code
+        files = device_code_of(unit, files, Preprocessed(files, unit.defines))
+        output = compile_each(files, [unit.kernel], partial(_compile, arch=arch))[unit.kernel]
+        if isinstance(output, CompileError):
+            raise output
+        stored = output.entries[unit.kernel].encode() + b"\n" + output.code
         cache.store(key, stored)
     entry, _, cubin = stored.partition(b"\n")
     return cubin, entry.decode()
@@ -58,9 +63,10 @@ def nvcc_input(files: Bundle, kernel: str, folder: Path) -> tuple[str, list[str]
     return text, [*_OPTIONS, *(f"-I{path.absolute()}" for path in [folder, *files.search_path])]
 
 
-def _compile(files: Bundle, kernel: str, arch: str) -> Output:
+def _compile(files: Bundle, one_kernel: Sequence[str], arch: str) -> Output:
     from pycuda import compiler, driver
 
+    (kernel,) = one_kernel
     with TemporaryDirectory(prefix="reducelab-") as folder:
         text, options = nvcc_input(files, kernel, Path(folder))
         # PyCUDA would save the text in the locale's encoding, which may lack a comment's letters.
@@ -74,15 +80,15 @@ def _compile(files: Bundle, kernel: str, arch: str) -> Output:
             cubin = nvcc(text)
             kernels = {name.decode() for name in _KERNEL_SECTION.findall(cubin)}
             if len(kernels) != 1:
-                ptx = nvcc(text + probe.entry_probe(kernel), target="ptx")
-                wanted = _stable_part(probe.take_entry(ptx.decode())[1])
+                ptx = nvcc(text + probe.entry_probe([kernel]), target="ptx")
+                wanted = _stable_part(probe.take_entries(ptx.decode(), [kernel])[1][kernel])
                 kernels = {name for name in kernels if _stable_part(name) == wanted}
         except driver.CompileError as error:
             log = f"{error.stdout or ''}{error.stderr or ''}"
-            return Output(b"", "", log.replace(folder, ""))
+            return Output(b"", {}, log.replace(folder, ""))
     if not kernels:
-        return Output(b"", "", f"error: {kernel} is not a kernel; mark it __global__")
-    return Output(cubin, kernels.pop(), "")
+        return Output(b"", {}, f"error: {kernel} is not a kernel; mark it __global__")
+    return Output(cubin, {kernel: kernels.pop()}, "")
 
 
 def _stable_part(symbol: str) -> str:

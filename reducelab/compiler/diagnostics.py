@@ -1,6 +1,8 @@
 """Turns a compiler's log into findings at the user's own lines."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from reducelab.compiler import probe
@@ -9,34 +11,52 @@ from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.findings import Finding
 
 MAX_FINDINGS = 10
+_MAX_ERRORS = 100
 
 # NVRTC and nvcc write `file(line): error: text`, and clang `file:line:column: error: text`.
 _ERROR = re.compile(
     r"^(?:(\S.*?)(?:\((\d+)\)|:(\d+):\d+): )?(?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)",
     re.MULTILINE,
 )
-_FIXES = {
-    r"[\"']__(shfl(_up|_down|_xor)?|ballot|any|all)[\"']": (
-        "Since Volta, a warp function names the lanes that take part: add _sync and a mask, as "
-        "in __shfl_down_sync(0xffffffff, value, offset)."
-    ),
-    r"is undefined|undeclared identifier": (
-        "Check the spelling and the includes. A function that a kernel calls must be marked "
-        "__device__, and a global that it reads must be const, __device__ or __constant__."
-    ),
-    r"open source file|file not found": (
-        "Put the header beside this file. If only the host code needs it, remove the line."
-    ),
-}
+_INSTANTIATION = re.compile(r"\bat line (\d+)(?: of (\S+))?$|^(\S+):(\d+):\d+: note: in ", re.M)
+_QUOTATION = re.compile(r"^(.*)\n([\s|~]*?)\^~*$", re.MULTILINE)
+_UNDEFINED = re.compile(r"is undefined|undeclared identifier|unknown type name|has no member")
+_OLD_WARP_FUNCTION = re.compile(r"[\"'](__(?:shfl(?:_up|_down|_xor)?|ballot|any|all))[\"']")
+_SECOND_ARGUMENT = {"__shfl": "lane", "__shfl_xor": "lane_mask"}
 
 
-def compile_errors(log: str, bundle: Bundle, kernel: str) -> list[Finding]:
-    errors = list(_ERROR.finditer(log))
-    ends = [error.start() for error in errors[1:]] + [len(log)]
-    findings = [
-        _finding(error, log[error.end() : end], bundle, kernel)
-        for error, end in zip(errors[: 5 * MAX_FINDINGS], ends, strict=False)
-    ]
+@dataclass(frozen=True)
+class Error:
+    message: str
+    places: tuple[tuple[str, int], ...]
+    """The file and line of the error, then of each use of a template that led there."""
+    quoted: str
+    column: int
+    """Where in `quoted`, the line of source, the compiler points."""
+    remarks: str
+    """What it says between the message and the quotation, such as the arguments' types."""
+    text: str
+
+
+def read_errors(log: str) -> list[Error]:
+    found = list(_ERROR.finditer(log))
+    ends = [each.start() for each in found[1:]] + [len(log)]
+    errors = []
+    for error, end in zip(found[:_MAX_ERRORS], ends, strict=False):
+        file, notes = _plain(error[1] or ""), log[error.end() : end]
+        places = [(file, int(error[2] or error[3]))] if file else []
+        for line, named, clang_named, clang_line in _INSTANTIATION.findall(notes):
+            places.append((_plain(named or clang_named or file), int(line or clang_line)))
+        quotation = _QUOTATION.search(notes)
+        quoted, column = (quotation[1], len(quotation[2])) if quotation else ("", 0)
+        remarks = notes[: quotation.start()] if quotation else ""
+        text = log[error.start() : end]
+        errors.append(Error(error[4].strip(), tuple(places), quoted, column, remarks, text))
+    return errors
+
+
+def as_findings(errors: Sequence[Error], log: str, bundle: Bundle, kernel: str) -> list[Finding]:
+    findings = [_finding(error, bundle, kernel) for error in errors]
     # An error with no line, such as the probe's, follows from any that has one.
     placed = [f for f in findings if f.lines and "reducelab/stop-here" not in f.message]
     if line := syntax.unclosed_brace(bundle.text):
@@ -44,40 +64,75 @@ def compile_errors(log: str, bundle: Bundle, kernel: str) -> list[Finding]:
         earlier = [finding for finding in placed if finding.lines[0] < line]
         placed = [*earlier, Finding("compile-error", (line,), message)]
     last_words = " ".join(log.split())[-300:]
-    return (
+    findings = (
         list(dict.fromkeys(placed))[:MAX_FINDINGS]
         or findings[:1]
         or [Finding("compile-error", (), f"the compiler failed: {last_words}")]
     )
+    return [_with_missing_headers(finding, bundle) for finding in findings]
 
 
-def _finding(error: re.Match[str], notes: str, bundle: Bundle, kernel: str) -> Finding:
-    file = (error[1] or "").replace("\\", "/").lstrip("./")
-    line = int(error[2] or error[3] or 0)
-    message = error[4].strip()
-    fix = next((fix for pattern, fix in _FIXES.items() if re.search(pattern, message)), "")
-    if confine.REFUSED in message + "".join(notes.split("\n")[:2]):
-        message, fix = confine.MESSAGE, confine.FIX
+def _plain(file: str) -> str:
+    return file.replace("\\", "/").lstrip("./")
+
+
+def _finding(error: Error, bundle: Bundle, kernel: str) -> Finding:
+    file, line = error.places[0] if error.places else ("", 0)
+    finding = _explained(error)
     if file == bundle.name:
-        return Finding("compile-error", (line,), message, fix=fix)
+        return replace(finding, lines=(line,))
     if not file:
-        return Finding("compile-error", (), message)
-    if file.endswith((probe.FILE, "__nv_name_map", "reducelab/probe.h")):
+        return finding
+    if file.endswith((*probe.FILES, "reducelab/probe.h")):
         fix = (
             "Check the kernel's name and template arguments. It must not be overloaded. If a macro "
             "defines it, name it with `// reducelab: kernel=NAME`."
         )
-        return Finding("compile-error", (), f"cannot use the kernel {kernel}: {message}", fix=fix)
-    message = f"in {PurePosixPath(file).name}, line {line}: {message}"
-    return Finding("compile-error", _leading_line(file, notes, bundle), message, fix=fix)
+        message = f"cannot use the kernel {kernel}: {error.message}"
+        return Finding("compile-error", (), message, fix=fix)
+    message = f"in {PurePosixPath(file).name}, line {line}: {finding.message}"
+    return replace(finding, lines=_leading_line(error, bundle), message=message)
 
 
-def _leading_line(header: str, notes: str, bundle: Bundle) -> tuple[int, ...]:
+def _explained(error: Error) -> Finding:
+    if confine.REFUSED in "".join(error.text.split("\n")[:2]):
+        return Finding("compile-error", (), confine.MESSAGE, fix=confine.FIX)
+    if old := _OLD_WARP_FUNCTION.search(error.message):
+        name, is_shuffle = old[1], "shfl" in old[1]
+        arguments = f"value, {_SECOND_ARGUMENT.get(name, 'offset')}" if is_shuffle else "predicate"
+        return Finding(
+            "compile-error",
+            (),
+            f"{name} is a {'shuffle' if is_shuffle else 'vote'} from before CUDA 9, which no card "
+            "since Volta has",
+            why="A warp's lanes no longer run in step, so a mask must name those that take part.",
+            fix=f"Write {name}_sync(0xffffffff, {arguments}).",
+            details={"removed": name},
+        )
+    fix = ""
+    if _UNDEFINED.search(error.message):
+        fix = (
+            "Check the spelling and the includes. A function that a kernel calls must be marked "
+            "__device__, and a global that it reads must be const, __device__ or __constant__."
+        )
+    elif re.search("open source file|file not found", error.message):
+        fix = "Put the header beside this file, or give its folder with -I."
+    return Finding("compile-error", (), error.message, fix=fix)
+
+
+def _with_missing_headers(finding: Finding, bundle: Bundle) -> Finding:
+    if not bundle.missing or finding.details or not _UNDEFINED.search(finding.message):
+        return finding
+    names = ", ".join(list(bundle.missing)[:5])
+    fix = f"It may be defined in a header that was not found: {names}. Give its folder with -I."
+    return replace(finding, fix=fix, details={"missing_headers": list(bundle.missing)})
+
+
+def _leading_line(error: Error, bundle: Bundle) -> tuple[int, ...]:
     """The main file's line that instantiates or includes what went wrong in a header."""
-    name = re.escape(bundle.name)
-    if use := re.search(rf"at line (\d+) of /?{name}|^{name}:(\d+):\d+: note: in ", notes, re.M):
-        return (int(use[1] or use[2]),)
-    if header in bundle.included_at:
+    if uses := [line for file, line in error.places if file == bundle.name]:
+        return (uses[0],)
+    if (header := error.places[0][0]) in bundle.included_at:
         return (bundle.included_at[header],)
     libraries = [line for name, line in bundle.included_at.items() if name not in bundle.headers]
     return tuple(libraries[-1:])

@@ -36,8 +36,8 @@ _NOT_NEEDED = re.compile(
     re.VERBOSE,
 )
 _CUDA = re.compile(
-    r"""(cuda_(fp16|bf16|fp8|pipeline)|cooperative_groups|math_constants|cuComplex|mma)\.h
-    | (cooperative_groups|cub|cuda)(/\w+)+(\.h|\.cuh)?""",
+    r"""(cuda_(fp16|bf16|fp[468]|pipeline\w*|awbarrier\w*)|cooperative_groups|math_constants|cuComplex|mma)\.h
+    | (cooperative_groups|cub|cuda|nv)(/\w+)+(\.h|\.cuh)?""",
     re.VERBOSE | re.ASCII,
 )
 

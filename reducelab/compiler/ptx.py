@@ -1,54 +1,54 @@
 """A unit's PTX, from the cache or from whichever compiler this machine has."""
 
-import json
 import os
 import sys
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache as once
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from reducelab.compiler import cache
 from reducelab.compiler.cpp.bundle import Bundle, bundle
+from reducelab.compiler.output import Ptx as Ptx
 from reducelab.compiler.probe import Parameter as Parameter
 from reducelab.compiler.unit import Unit
 from reducelab.compiler.wheels import find_wheels
-from reducelab.errors import ReducelabError
+from reducelab.errors import CompileError, ReducelabError
 
 Compiler = Literal["nvrtc", "clang"]
 
 
-@dataclass(frozen=True)
-class Ptx:
-    text: str
-    entry: str
-    """The name of the kernel's `.entry`."""
-    source: str
-    """The main file, exactly as `.file` spells it."""
-    parameters: tuple[Parameter, ...]
-
-
 _recent: dict[str, Ptx] = {}
-_MAX_RECENT = 64
+_MAX_RECENT = 256
 
 
 def compile_ptx(unit: Unit) -> Ptx:
     """Raises CompileError if the compiler refuses the unit."""
-    compiler = chosen_compiler()
-    files = bundle(unit)
-    if files.search_path:
-        return _compile(unit, files, compiler)  # The key could not cover every header.
-    key = cache_key(unit, files, compiler)
-    if key not in _recent:
-        if len(_recent) >= _MAX_RECENT:
-            _recent.clear()
-        if stored := cache.load(key):
-            text, entry, source, parameters = json.loads(stored)
-            _recent[key] = Ptx(text, entry, source, tuple(Parameter(*p) for p in parameters))
-        else:
-            _recent[key] = _compile(unit, files, compiler)
-            cache.store(key, json.dumps(astuple(_recent[key])).encode())
-    return _recent[key]
+    result = compile_kernels(unit, [unit.kernel])[unit.kernel]
+    if isinstance(result, CompileError):
+        raise result
+    return result
+
+
+def compile_kernels(unit: Unit, kernels: Iterable[str]) -> dict[str, Ptx | CompileError]:
+    """Several of a unit's kernels, for the price of one. One that fails does not hide the rest."""
+    compiler, files = chosen_compiler(), bundle(unit)
+    keys = {name: cache_key(replace(unit, kernel=name), files, compiler) for name in kernels}
+    cached = not files.search_path  # or the key could not cover every header
+    results: dict[str, Ptx | CompileError] = {
+        name: ptx for name, key in keys.items() if cached and (ptx := _recall(key))
+    }
+    if wanted := [name for name in keys if name not in results]:
+        from reducelab.compiler.build import build
+
+        results |= build(unit, files, wanted, compiler)
+        for name in wanted:
+            if cached and isinstance(result := results[name], Ptx):
+                _remember(keys[name], result)
+    return {name: results[name] for name in keys}
 
 
 def chosen_compiler() -> Compiler:
@@ -63,10 +63,28 @@ def cache_key(unit: Unit, files: Bundle, compiler: str) -> str:
     return cache.key_for(compiler, installation(), files, unit.kernel, unit.defines, unit.confined)
 
 
-def _compile(unit: Unit, files: Bundle, compiler: Compiler) -> Ptx:
-    from reducelab.compiler.build import build
+def _remember(key: str, ptx: Ptx) -> None:
+    # Kernels that were compiled together share one copy of the text.
+    text_key = cache.key_for(ptx.text)
+    if cache.load(text_key) is None:
+        cache.store(text_key, ptx.text.encode())
+    cache.store(key, msgspec.json.encode(replace(ptx, text=text_key)))
+    _keep(key, ptx)
 
-    return Ptx(*build(unit, files, compiler))
+
+def _recall(key: str) -> Ptx | None:
+    if (ptx := _recent.get(key)) or not (stored := cache.load(key)):
+        return ptx
+    ptx = msgspec.json.decode(stored, type=Ptx)
+    text = cache.load(ptx.text)
+    return _keep(key, replace(ptx, text=text.decode())) if text else None
+
+
+def _keep(key: str, ptx: Ptx) -> Ptx:
+    if len(_recent) >= _MAX_RECENT:
+        _recent.clear()
+    _recent[key] = ptx
+    return ptx
 
 
 def compiler_version() -> str:

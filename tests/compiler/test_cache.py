@@ -41,8 +41,8 @@ print(*(m for m in ("subprocess", "importlib.metadata", "tree_sitter") if m in s
 
 def test_a_damaged_entry_is_compiled_again(compile_file, folder):
     first = compile_file(TEXT, FLOAT)
-    (entry,) = entries(folder)
-    entry.write_bytes(entry.read_bytes().replace(b"f32", b"f64"))
+    for entry in entries(folder):
+        entry.write_bytes(entry.read_bytes().replace(b"32", b"64"))
     ptx._recent.clear()
     assert compile_file(TEXT, FLOAT) == first
 

@@ -31,8 +31,14 @@ class Bundle:
     preamble: list[str] = field(default_factory=list)
     """Lines that the compiler reads before any of the user's."""
     search_path: list[Path] = field(default_factory=list)
-    """Set only if an include was left for the compiler to find, so that files may be missing."""
+    """Set only if a macro names a header, which the compiler is then left to find."""
     optimised: bool = True
+    missing: dict[str, int] = field(default_factory=dict)
+    """Headers that were not found, with their lines. Most serve only the host."""
+
+    def main_line(self, file: str, line: int) -> int:
+        """A line of the main file itself, or for a header's, the `#include` that leads there."""
+        return line if file == self.name else self.included_at[file]
 
 
 def bundle(unit: Unit) -> Bundle:
@@ -78,6 +84,9 @@ class _Gatherer:
             return ""
         if header is None and self.unit.confined:
             return confine.REFUSAL
+        if header is None and name:
+            self.bundle.missing.setdefault(name, line)
+            return ""
         if header is None:
             self.bundle.search_path += [folder, *self.unit.include_dirs]
             return f"#include {target}"

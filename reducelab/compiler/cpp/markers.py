@@ -1,134 +1,157 @@
 """Marks, for the simulator, two things in the source that the optimiser would erase.
 
-The places are guessed from the text. A wrong guess does not compile, and the file is then compiled
-as it was written. Every line keeps its number, and code for a card is never marked.
+One is a variable with no initial value, and the other a kernel's closing brace. Every line keeps
+its number, and code for a card is never marked.
 """
 
-import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from tree_sitter import Node
+
+from reducelab.compiler.cpp import syntax
 from reducelab.compiler.cpp.bundle import Bundle
-from reducelab.compiler.cpp.host_code import find_global_words
-from reducelab.compiler.cpp.syntax import (
-    MACRO,
-    SPACES,
-    bare_code,
-    function_bodies,
-    leading_to,
-    words,
-)
+from reducelab.compiler.cpp.host_code import find_device_words, find_global_words
+from reducelab.compiler.cpp.syntax import text_of, words
 
-_NUMBER = rb"(?:(?:unsigned|signed|long|short|char|int|float|double)\s+)++"
-_NO_TYPE = rb"return|else|do|goto|delete|throw|const|static|extern|volatile|register|__\w+__"
-_NAMED = rb"(?!(?:%s)\b)(?:typename\s+)?(?:\w++(?:<[\w\s:,]*+>)?::)*+\w++\s++" % _NO_TYPE
-_DECLARATION = re.compile(
-    rb"(?<=[;{}])\s*+(%s|%s)(?=\w++\s*[,;=\[{])((?:[^;{}]++|\{[^;{}]*+\}){0,99}+);"
-    % (_NUMBER, _NAMED)
-)
-_BRACKETED = re.compile(rb"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}")
-_MAY_HOLD_COMMAS = re.compile(rb"<.*>|\?[^:]*:", re.DOTALL)
-_LOCAL_CLASS = re.compile(rb"\b(?:struct|class|union)\b[^;=]{0,200}\{")
 _EMPTY_RETURN = re.compile(rb"\breturn\s*;")
 _LAMBDA = re.compile(rb"=\s*\[[^\[\]]*\]\s*[({]")
 _EITHER_WAIT = rb"\b(?:sync|reduce|Reduce|Sum)\s*\(|\basm\b"  # a group's, CUB's or PTX's own
 _WAITS = {
-    b".block": re.compile(rb"__syncthreads|" + _EITHER_WAIT),
-    b".warp": re.compile(rb"__syncwarp|_sync\b|shfl|" + _EITHER_WAIT),
+    "block": re.compile(rb"__syncthreads|" + _EITHER_WAIT),
+    "warp": re.compile(rb"__syncwarp|_sync\b|shfl|" + _EITHER_WAIT),
+}
+_BODY_OPENING = b"void f(){"
+_HOLDS_STATEMENTS = {"compound_statement", "case_statement", "labeled_statement"}
+_NOT_PLAIN_LOCALS = {b"static", b"extern", b"const", b"constexpr", b"volatile", b"thread_local"}
+_TYPES = {
+    *("primitive_type", "sized_type_specifier", "type_identifier"),
+    *("qualified_identifier", "dependent_type", "template_type", "decltype"),
 }
 
-# Only a local can be captured, not a static or shared variable; and only a type fits the <>.
-_UNSET = b" (void)[&%(name)s] {}; ::reducelab_probe::unset<%(type)s>(%(name)s);"
-
-Helper = tuple[list[bytes], bytes]
-"""The names that a macro, function or lambda may go by, and its body."""
-
-
-def marked(files: Bundle) -> Bundle:
-    texts = [files.text, *files.headers.values()]
-    global_words = find_global_words(texts)
-    helpers = list(_helpers(texts, global_words))
-    scopes = b"".join(scope for scope, wait in _WAITS.items() if not _returns_past(wait, helpers))
-    texts = [_expose_unset_variables(_mark_closing_braces(t, global_words, scopes)) for t in texts]
-    return replace(files, text=texts[0], headers=dict(zip(files.headers, texts[1:], strict=True)))
+# Given `int sum;` and then `sum += x`, a compiler may pick any value for `sum`, or drop the code
+# that uses it. This call starts a number as a register that nothing writes, which the simulator can
+# follow, and disappears if the variable is always assigned before it is read. Only a local can be
+# captured, so the lambda makes sure that the variable is not a shared one in disguise.
+_UNSET = "(void)[&{name}] {{}}; ::reducelab_probe::unset({name});"
+# This tells a thread that steps round a wait, which is a fault, from one that returns.
+_CLOSING_BRACE = 'asm volatile("// closing brace{scopes};");'
+_NUMBERED = re.compile(r"/\*mark (\d+)\*/.*?/\*end\*/")
 
 
-def _expose_unset_variables(text: str) -> str:
-    """`text` with a call after each declaration of a local that has no initial value.
-
-    Given `int sum;` and then `sum += x`, a compiler may pick any value for `sum`, or drop the code
-    that uses it. The call starts a number as a register that nothing writes, which the simulator
-    can follow, and disappears if the variable is always assigned before it is read.
-    """
-    original = text.encode()
-    code = bare_code(original)
-    pieces, done = [], 0
-    for start, end in function_bodies(original):
-        for found in _DECLARATION.finditer(_without_classes(code[start - 1 : end])):
-            kind, after = b" ".join(found[1].split()), start - 1 + found.end()
-            pieces.append(original[done:after])
-            pieces += [_UNSET % {b"name": name, b"type": kind} for name in _bare_names(found[2])]
-            done = after
-    return b"".join([*pieces, original[done:]]).decode()
+class Mark(NamedTuple):
+    file: str
+    line: int
+    offset: int
+    variable: str
+    """Empty for a closing brace."""
+    function: frozenset[bytes]
+    """The words in the head of the function that it lies in."""
 
 
-def _without_classes(body: bytes) -> bytes:
-    """A local class's fields look just like variables, so its inside is blanked."""
-    code, end = bytearray(body), 0
-    while found := _LOCAL_CLASS.search(body, end):
-        end, depth = found.end(), 1
-        while depth and end < len(body):
-            depth += (body[end] == ord("{")) - (body[end] == ord("}"))
-            end += 1
-        code[found.end() : end - 1] = body[found.end() : end - 1].translate(SPACES)
-    return bytes(code)
+class _Function(NamedTuple):
+    file: str
+    head: bytes
+    start: int
+    body: bytes
 
 
-def _bare_names(declarators: bytes) -> list[bytes]:
-    """`a` and `c` in `a, b = f(x, y), c`."""
-    nested = 1
-    while nested:
-        declarators, nested = _BRACKETED.subn(b"#", declarators)
-    parts = _MAY_HOLD_COMMAS.sub(b"#", declarators).split(b",")
-    return [name for part in parts if re.fullmatch(rb"\w+", name := part.strip())]
+class Marks:
+    def __init__(self, files: Bundle) -> None:
+        self._files, self._texts = files, {files.name: files.text, **files.headers}
+        self._lines = {name: syntax.line_numbers(text) for name, text in self._texts.items()}
+        every_text = [*files.preamble, *self._texts.values()]
+        self._global_words = find_global_words(every_text)
+        self._storage_words = find_device_words(every_text) | _NOT_PLAIN_LOCALS
+        self._functions = [each for item in self._texts.items() for each in _functions(*item)]
+        self.places = [mark for function in self._functions for mark in self._marks_in(function)]
+        self.unchecked = {
+            scope: helpers for scope in _WAITS if (helpers := self._returning_past(_WAITS[scope]))
+        }
+        """For "block" and "warp", the helpers that keep a skipped wait from being seen."""
 
+    def placed(self, dropped: Collection[Mark] = ()) -> Bundle:
+        scopes = "".join(f".{scope}" for scope in _WAITS if scope not in self.unchecked)
+        codes = {name: bytearray(text.encode()) for name, text in self._texts.items()}
+        for number, mark in sorted(enumerate(self.places), key=lambda each: -each[1].offset):
+            if mark not in dropped:
+                form = _UNSET if mark.variable else _CLOSING_BRACE
+                text = f" /*mark {number}*/{form.format(name=mark.variable, scopes=scopes)}/*end*/"
+                codes[mark.file][mark.offset : mark.offset] = text.encode()
+        texts = {name: code.decode() for name, code in codes.items()}
+        return replace(self._files, text=texts.pop(self._files.name), headers=texts)
 
-def _mark_closing_braces(text: str, global_words: frozenset[bytes], scopes: bytes) -> str:
-    """`text` with a comment for the PTX at the end of each kernel.
+    def under(self, quoted: str, column: int) -> Mark | None:
+        """The mark at a column of a line that the compiler has quoted."""
+        for found in _NUMBERED.finditer(quoted):
+            if found.start() <= column < found.end() and int(found[1]) < len(self.places):
+                return self.places[int(found[1])]
+        return None
 
-    It tells a thread that steps round a wait in one of `scopes`, which is a fault, from one that
-    returns.
-    """
-    original = text.encode()
-    ends = [end for head, _, end in _functions(original) if words(head) & global_words]
-    pieces = [original[start:end] for start, end in itertools.pairwise([0, *ends, len(original)])]
-    return (b'asm volatile("// closing brace%s;");' % scopes).join(pieces).decode()
+    def _marks_in(self, function: _Function) -> Iterator[Mark]:
+        head = frozenset(words(function.head))
+        code = self._texts[function.file].encode()
 
+        def mark(offset: int, variable: str) -> Mark:
+            offset += function.start
+            line = self._lines[function.file][code.count(b"\n", 0, offset)]
+            return Mark(function.file, line, offset, variable, head)
 
-def _helpers(texts: Sequence[str], global_words: frozenset[bytes]) -> Iterator[Helper]:
-    for text in texts:
-        yield from (([name], body) for name, body in MACRO.findall(text.encode()))
-        for head, body, _ in _functions(text.encode()):
-            if words(head).isdisjoint(global_words):
+        if b"constexpr" in head:  # The compiler itself refuses an unset variable there.
+            return
+        for declaration in _declarations(function.body):
+            kind = declaration.child_by_field_name("type")
+            names = declaration.children_by_field_name("declarator")
+            opening = (declaration.text or b"")[: names[0].start_byte - declaration.start_byte]
+            if kind and kind.type in _TYPES and words(opening).isdisjoint(self._storage_words):
+                end = declaration.end_byte - len(_BODY_OPENING)
+                yield from (mark(end, text_of(each)) for each in names if each.type == "identifier")
+        if head & self._global_words:
+            yield mark(len(function.body), "")
+
+    def _returning_past(self, wait: re.Pattern[bytes]) -> list[bytes]:
+        """A helper's `return` may stand for the kernel's own, yet it leads to the closing brace."""
+        helpers = list(self._helpers())
+        waiting = syntax.leading_to(
+            (name for names, body in helpers if wait.search(body) for name in names),
+            ((name, words(body)) for names, body in helpers for name in names),
+        )
+        return [
+            names[-1] if names else b"a lambda"
+            for names, body in helpers
+            if _EMPTY_RETURN.search(body) and (wait.search(body) or words(body) & waiting)
+        ]
+
+    def _helpers(self) -> Iterator[tuple[Sequence[bytes], bytes]]:
+        """The names that each macro, function or lambda may go by, and its body."""
+        for text in self._texts.values():
+            yield from (([name], body) for name, body in syntax.MACRO.findall(text.encode()))
+        for _, head, _, body in self._functions:
+            if words(head).isdisjoint(self._global_words):
                 yield re.findall(rb"(\w+)\s*\(", head), body
             elif found := _LAMBDA.search(body):
                 yield [], body[found.end() :]
 
 
-def _returns_past(wait: re.Pattern[bytes], helpers: Sequence[Helper]) -> bool:
-    """A helper's `return` may stand for the kernel's own, and yet it leads to the closing brace."""
-    waiting = leading_to(
-        (name for names, body in helpers if wait.search(body) for name in names),
-        ((name, words(body)) for names, body in helpers for name in names),
-    )
-    returning = (body for _, body in helpers if _EMPTY_RETURN.search(body))
-    return any(wait.search(body) or words(body) & waiting for body in returning)
-
-
-def _functions(original: bytes) -> Iterator[tuple[bytes, bytes, int]]:
-    """Each function's head and body, and where its closing brace is."""
-    code, previous = bare_code(original), 0
-    for start, end in function_bodies(original):
-        yield code[previous:start].rpartition(b";")[2], code[start:end], end
+def _functions(file: str, text: str) -> Iterator[_Function]:
+    code, previous = syntax.bare_code(text.encode()), 0
+    for start, end in syntax.function_bodies(text.encode()):
+        yield _Function(file, code[previous:start].rpartition(b";")[2], start, code[start:end])
         previous = end
+
+
+def _declarations(body: bytes) -> Iterator[Node]:
+    """The whole statements in a function's body that declare something."""
+    stack = [syntax.parse(_BODY_OPENING + body + b"}")]
+    while stack:
+        node = stack.pop()
+        for child in node.named_children:
+            if child.type == "declaration" and node.type in _HOLDS_STATEMENTS:
+                if not child.has_error and child.child_by_field_name("declarator"):
+                    yield child
+                if b"{" not in (child.text or b""):  # which a lambda would have
+                    continue
+            if b";" in (child.text or b""):
+                stack.append(child)

@@ -1,33 +1,17 @@
 """A user's file, as they saved it: its device code, its kernels and its launch line."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tree_sitter import Node
-
 from reducelab.compiler.cpp import host_code, syntax
 from reducelab.compiler.cpp.bundle import bundle
+from reducelab.compiler.cpp.definitions import Definition, find_definitions
 from reducelab.compiler.cpp.launch_line import LaunchLine, kernel_name, parse_launch_line
+from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.files import clean, read_text
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
-
-
-@dataclass(frozen=True)
-class Definition:
-    """A kernel as its text shows it. Only the compiler knows its true types."""
-
-    name: str
-    template: str
-    """The template's parameters, such as `<typename T, int BLOCK>`, or nothing."""
-    needs_arguments: bool
-    is_reduction: bool
-    """Whether its parameters look like (pointer, pointer, integer)."""
-    line: int
-    """Where it starts, or the `#include` that leads to it."""
 
 
 @dataclass(frozen=True)
@@ -105,70 +89,10 @@ def source_from_text(text: str, path: Path | str, *, confined: bool = False) -> 
     files = bundle(Unit(text, path, confined=confined))
     texts = [text, *files.headers.values()]
     device_code = host_code.blank_host_code(text, host_code.find_device_words(texts))
-    global_words = host_code.find_global_words(texts)
-    found: dict[str, Definition] = {}
-    for code, line in zip(texts, [None, *map(files.included_at.get, files.headers)], strict=True):
-        for kernel in _definitions(code, global_words, line):
-            # Of a template and its specialisations, or of overloads, the first that fits stands.
-            if kernel.name not in found or kernel.is_reduction > found[kernel.name].is_reduction:
-                found[kernel.name] = kernel
+    found = find_definitions(files, Preprocessed(files, ()))
     bare = syntax.without_comments("\n".join(texts).encode()).decode()
     includes = frozenset(_INCLUDED_NAME.findall(bare))
-    return Source(path, text, device_code, tuple(found), launch, tuple(found.values()), includes)
+    return Source(path, text, device_code, tuple(k.name for k in found), launch, found, includes)
 
 
 _INCLUDED_NAME = re.compile(r'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n]+)')
-# The name is the last word before a bracket that does not belong to an attribute.
-_ATTRIBUTE = re.compile(r"\b__\w+__\s*\((?:[^()]|\([^()]*\))*\)")
-_NAME = re.compile(r"\bvoid\b[^(;{]*?\b([\w:]+)\s*(?:<[^(;{]*>)?\s*\(([^{;]*)")
-
-
-def _definitions(
-    text: str, global_words: frozenset[bytes], included_at: int | None
-) -> Iterator[Definition]:
-    line_ends = [found.start() for found in re.finditer(b"\n", text.encode())]
-    for node in syntax.items(text):
-        function = syntax.untemplated(node)
-        head = syntax.head(node)
-        if function.type != "function_definition" or not syntax.words(head) & global_words:
-            continue
-        if any(_is_disabled(parent, node) for parent in _parents(node)):
-            continue
-        for macro in global_words - {b"__global__"}:  # it may stand for the `void` too
-            head = re.sub(rb"\b%s\b(?!\s*\()" % macro, b"void", head)
-        if not (signature := _NAME.search(_ATTRIBUTE.sub(" ", head.decode()))):
-            continue
-        scopes = [
-            _text(parent.child_by_field_name("name"))
-            for parent in _parents(node)
-            if parent.type == "namespace_definition"
-        ]
-        template = node.child_by_field_name("parameters")
-        parameters = re.sub(r"<[^<>]*>", "", signature[2]).split(",")
-        yield Definition(
-            name="::".join(filter(None, [*reversed(scopes), signature[1]])),
-            template=" ".join(_text(template).split()),
-            needs_arguments=template is not None
-            and any(not child.type.startswith("optional") for child in template.named_children),
-            is_reduction=[bool(re.search(r"[*\[]", p)) for p in parameters] == [True, True, False]
-            and not re.search(r"\b(float|double)\b", parameters[2]),
-            line=included_at or bisect_left(line_ends, function.start_byte) + 1,
-        )
-
-
-def _is_disabled(parent: Node, node: Node) -> bool:
-    """Whether `parent` is an `#if 0` that leaves `node` out."""
-    if parent.type != "preproc_if" or _text(parent.child_by_field_name("condition")) != "0":
-        return False
-    otherwise = parent.child_by_field_name("alternative")
-    return otherwise is None or node.start_byte < otherwise.start_byte
-
-
-def _parents(node: Node) -> Iterator[Node]:
-    while node.parent is not None:
-        node = node.parent
-        yield node
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode() if node else ""

@@ -1,7 +1,7 @@
 """The outline of a CUDA file: its functions, types and variables, as tree-sitter reads them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import tree_sitter_cuda
@@ -63,6 +63,39 @@ def items(text: str) -> Iterator[Node]:
             stack += reversed(node.named_children)
         else:
             yield node
+
+
+def parse(code: bytes) -> Node:
+    return Parser(language()).parse(code).root_node
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode() if node else ""
+
+
+def line_numbers(text: str) -> list[int]:
+    """The number that the compiler gives each line, which `#line` can change."""
+    numbers = [1]
+    for line in text.split("\n")[:-1]:
+        renumbered = line.startswith("#line ") and re.match(r"#line (\d{1,9})\b", line)
+        numbers.append(int(renumbered[1]) if renumbered else numbers[-1] + 1)
+    return numbers
+
+
+def field_names(texts: Sequence[str]) -> list[str]:
+    """Every word that may name a field of one of these files' structs."""
+    codes = [text.encode() for text in texts]
+    macros = {name for code in codes for name, _ in MACRO.findall(code)}
+    names = []
+    for text in texts:
+        stack = list(items(text)) if re.search(r"\b(struct|class|union)\b", text) else []
+        while stack:
+            node = stack.pop()
+            if node.type == "field_identifier" and node.text not in macros:
+                names.append(text_of(node))
+            elif node.type not in ("function_definition", "function_declarator", "call_expression"):
+                stack += node.named_children
+    return names
 
 
 def function_bodies(code: bytes) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-// Describes a kernel's parameters in four bytes each. probe.py reads them back from the PTX.
+// Describes a kernel's parameters in records of numbers. probe.py reads them back from the PTX.
 #pragma once
 
 struct __half;
@@ -8,14 +8,18 @@ namespace reducelab_probe {
 
 enum Kind : unsigned char { other, boolean, signed_integer, unsigned_integer, real, brain_float };
 
-template <class T> struct Type { enum { kind = other, size = sizeof(T) }; };
-template <> struct Type<void> { enum { kind = other, size = 1 }; };
-template <class T> struct Type<const T> : Type<T> {};
-template <class T> struct Type<volatile T> : Type<T> {};
-template <class T> struct Type<const volatile T> : Type<T> {};
+template <class T> struct Type;
+template <class T, class = void> struct Size { enum : unsigned { size = 1, complete = 0 }; };
+template <class T> struct Size<T, decltype(void(sizeof(T)))> {
+  enum : unsigned { size = sizeof(T), complete = 1 };
+};
+template <class T, bool = __is_enum(T)> struct Unknown : Size<T> { enum { kind = other }; };
+template <class T> struct Unknown<T, true> : Type<__underlying_type(T)> {};
+template <class T> struct Type : Unknown<T> {};
+template <> struct Type<void> { enum { kind = other, size = 1, complete = 0 }; };
 
 #define REDUCELAB_TYPE(T, KIND, SIZE) \
-  template <> struct Type<T> { enum { kind = KIND, size = SIZE }; };
+  template <> struct Type<T> { enum { kind = KIND, size = SIZE, complete = 1 }; };
 #define REDUCELAB_INTEGER(T)                          \
   REDUCELAB_TYPE(signed T, signed_integer, sizeof(T)) \
   REDUCELAB_TYPE(unsigned T, unsigned_integer, sizeof(T))
@@ -33,18 +37,93 @@ REDUCELAB_TYPE(__nv_bfloat16, brain_float, 2)
 #undef REDUCELAB_INTEGER
 #undef REDUCELAB_TYPE
 
-template <class T> struct Parameter : Type<T> { enum { pointer = 0 }; };
-template <class T> struct Parameter<T*> : Type<T> { enum { pointer = 1 }; };
+// Takes the stars, the qualifiers and any array's length off a type.
+template <class T, int DEPTH = 0, bool CONST = false, unsigned COUNT = 1> struct Peeled {
+  using Core = T;
+  enum : unsigned { depth = DEPTH, is_const = CONST, count = COUNT };
+};
+#define REDUCELAB_PEEL(FORM, ...) \
+  template <class T, int D, bool C, unsigned N> struct Peeled<FORM, D, C, N> : Peeled<__VA_ARGS__> {};
+REDUCELAB_PEEL(T*, T, D + 1, false, N)
+REDUCELAB_PEEL(T* __restrict__, T, D + 1, false, N)
+REDUCELAB_PEEL(const T, T, D, true, N)
+REDUCELAB_PEEL(volatile T, T, D, C, N)
+REDUCELAB_PEEL(const volatile T, T, D, true, N)
+#undef REDUCELAB_PEEL
+#define REDUCELAB_PEEL(QUALIFIERS, IS_CONST)                        \
+  template <class T, int D, bool C, unsigned N, decltype(sizeof(0)) L> \
+  struct Peeled<QUALIFIERS T[L], D, C, N> : Peeled<T, D, C || IS_CONST, D ? N : N * L> {};
+REDUCELAB_PEEL(, false)
+REDUCELAB_PEEL(const, true)
+REDUCELAB_PEEL(volatile, false)
+REDUCELAB_PEEL(const volatile, true)
+#undef REDUCELAB_PEEL
 
-struct Code { unsigned char kind, pointer, size_low, size_high; };
-template <int N> struct Signature { Code codes[N + 1]; };
+// A struct's record is followed by those of its fields. Each list ends with a record of kind 255.
+struct Record { unsigned char kind, depth, is_const, is_struct; unsigned size, offset, count; char name[32]; };
+template <int N> struct Records { Record records[N]; };
 
-template <class... P>
-__host__ __device__ constexpr Signature<sizeof...(P)> describe(void (*)(P...)) {
-  return {{{Parameter<P>::kind, Parameter<P>::pointer, Parameter<P>::size % 256,
-            Parameter<P>::size / 256 % 256}...,
-           {255, 255, 255, 255}}};
-}
+template <int N> struct Writer {
+  Records<N> written = {};
+  int used = 0;
+  __host__ __device__ constexpr void add(Record record, const char* name = "") {
+    for (int i = 0; i < 32 && name[i]; ++i) record.name[i] = name[i];
+    if (used < N) written.records[used] = record;
+    ++used;
+  }
+};
+
+// Describes the field NAME of a struct, if the struct has one.
+#define REDUCELAB_FIELD(NUMBER, NAME)                                                    \
+  struct Field##NUMBER {                                                                 \
+    template <class D, int LEVEL, class S, class W, class M, class Base>                 \
+    static __host__ __device__ constexpr void found(W& writer, M Base::*) {              \
+      if constexpr (!Function<M>::value)                                                 \
+        D::template add<M, LEVEL>(writer, #NAME, REDUCELAB_OFFSET(S, NAME));             \
+    }                                                                                    \
+    template <class D, int LEVEL, class S, class W>                                      \
+    static __host__ __device__ constexpr auto add(W& writer, int)                        \
+        -> decltype(found<D, LEVEL, S>(writer, &S::NAME)) {                              \
+      found<D, LEVEL, S>(writer, decltype(&S::NAME)());                                  \
+    }                                                                                    \
+    template <class D, int LEVEL, class S, class W>                                      \
+    static __host__ __device__ constexpr void add(W&, long) {}                           \
+  };
+#ifdef __CUDACC_RTC__
+#define REDUCELAB_OFFSET(S, NAME) (unsigned long long)__INTADDR__(&((S*)0)->NAME)
+#else
+#define REDUCELAB_OFFSET(S, NAME) __builtin_offsetof(S, NAME)
+#endif
+// Only a function's type ignores `const`.
+template <class T> struct Const { enum { value = 0 }; };
+template <class T> struct Const<const T> { enum { value = 1 }; };
+template <class T> struct Function { enum { value = !Const<const T>::value }; };
+
+template <class... Fields> struct Describer {
+  template <class T, int LEVEL, class W>
+  static __host__ __device__ constexpr void add(W& writer, const char* name, unsigned offset) {
+    using P = Peeled<T>;
+    using S = typename P::Core;
+    // A field's pointee is not opened, since it may be the struct itself.
+    constexpr bool opened = int(Type<S>::kind) == int(other) && Type<S>::complete &&
+                            (LEVEL == 0 || !P::depth) && LEVEL < 3;
+    constexpr bool is_const = P::is_const && P::depth;
+    writer.add({Type<S>::kind, P::depth, is_const, opened, Type<S>::size, offset, P::count}, name);
+    if constexpr (opened) {
+      (Fields::template add<Describer, LEVEL + 1, S>(writer, 0), ...);
+      writer.add({255});
+    }
+  }
+  template <int N, class... P> static __host__ __device__ constexpr Writer<N> write() {
+    Writer<N> writer;
+    (add<P, 0>(writer, "", 0), ...);
+    writer.add({255});
+    return writer;
+  }
+  template <class... P> static __host__ __device__ constexpr auto describe(void (*)(P...)) {
+    return write<write<1, P...>().used, P...>().written;
+  }
+};
 
 // Gives a number the value of a register that nothing writes: see markers.py.
 #ifdef __CUDACC_RTC__

@@ -1,0 +1,120 @@
+"""The kernels that a file and its headers define, as their text shows them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from reducelab.compiler.cpp import syntax
+from reducelab.compiler.cpp.bundle import Bundle
+from reducelab.compiler.cpp.macros import Preprocessed
+from reducelab.compiler.cpp.syntax import text_of
+
+
+class Declared(NamedTuple):
+    """A function's or a template's parameter. A template's type has the type `typename`."""
+
+    name: str
+    type: str
+    default: str
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Only the compiler knows its true types."""
+
+    name: str
+    template: str
+    """The template's parameters, such as `<typename T, int BLOCK>`, or nothing."""
+    template_parameters: tuple[Declared, ...]
+    parameters: tuple[Declared, ...]
+    line: int
+    """Where it starts, or the `#include` that leads to it."""
+    in_header: bool
+
+    @property
+    def needs_arguments(self) -> bool:
+        return any(not each.default for each in self.template_parameters)
+
+    @property
+    def is_reduction(self) -> bool:
+        """Whether its parameters look like (pointer, pointer, integer)."""
+        types = [each.type for each in self.parameters]
+        pointers = ["*" in each for each in types]
+        return pointers == [True, True, False] and not re.search(r"\b(float|double)\b", types[2])
+
+
+# The name is the last word before a bracket that does not belong to an attribute.
+_ATTRIBUTE = re.compile(r"\b__\w+__\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
+_NAME = re.compile(r"\bvoid\b[^(;{]*?\b([\w:]+)\s*(?:<[^(;{]*>)?\s*\(([^{;]*)\)")
+_QUALIFIER = re.compile(r"\b(?:__restrict(?:__)?|__grid_constant__|const|volatile)\b")
+_TYPE_WORDS = {"int", "long", "short", "char", "float", "double", "unsigned", "bool"}
+
+
+def find_definitions(files: Bundle, code: Preprocessed) -> tuple[Definition, ...]:
+    found: dict[str, Definition] = {}
+    for name in [files.name, *files.headers]:
+        text = code.texts.get(name, "")
+        if "__global__" not in text:
+            continue
+        lines = syntax.line_numbers(files.text)
+        for node in syntax.items(text):
+            row = text.encode().count(b"\n", 0, syntax.untemplated(node).start_byte)
+            line = files.included_at.get(name) or lines[min(row, len(lines) - 1)]
+            if not (kernel := _definition(node, line, in_header=name != files.name)):
+                continue
+            # Of a template and its specialisations, or of overloads, the first that fits stands.
+            if kernel.name not in found or kernel.is_reduction > found[kernel.name].is_reduction:
+                found[kernel.name] = kernel
+    return tuple(found.values())
+
+
+def declared(text: str) -> tuple[Declared, ...]:
+    """The parameters in a list such as `const float* in, int n = 0`."""
+    found = []
+    for part in split_arguments(text):
+        part, _, default = part.partition("=")
+        part = re.sub(r"(\w+)\s*\[[^\]]*\]", r"* \1", _QUALIFIER.sub(" ", part)).strip()
+        pointer_to_function = re.search(r"\(\s*[*&]\s*(\w+)\s*\)", part)
+        last = pointer_to_function or re.search(r"(?<=[\s*&>.])(\w+)$", part)
+        name = last[1] if last and last[1] not in _TYPE_WORDS else ""
+        kind = " ".join(part.removesuffix(name).split())
+        if part != "void":
+            found.append(Declared(name, "typename" if kind == "class" else kind, default.strip()))
+    return tuple(found)
+
+
+def split_arguments(text: str) -> list[str]:
+    """The pieces between the commas that no bracket holds."""
+    parts, depth, start = [], 0, 0
+    for mark in re.finditer(r"<<|[<>]=|->|[,()<>{}\[\]]", text):
+        if mark[0] == "," and depth <= 0:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+        depth += (mark[0] in ("(", "<", "{", "[")) - (mark[0] in (")", ">", "}", "]"))
+    return [part.strip() for part in [*parts, text[start:]] if part.strip()]
+
+
+def _definition(node: Node, line: int, in_header: bool) -> Definition | None:
+    head = syntax.head(node)
+    if syntax.untemplated(node).type != "function_definition" or b"__global__" not in head:
+        return None
+    if not (signature := _NAME.search(_ATTRIBUTE.sub(" ", head.decode()))):
+        return None
+    scopes = [
+        text_of(parent.child_by_field_name("name"))
+        for parent in _parents(node)
+        if parent.type == "namespace_definition"
+    ]
+    template = " ".join(text_of(node.child_by_field_name("parameters")).split())
+    name = "::".join(filter(None, [*reversed(scopes), signature[1]]))
+    parameters = declared(signature[2])
+    return Definition(name, template, declared(template[1:-1]), parameters, line, in_header)
+
+
+def _parents(node: Node) -> Iterator[Node]:
+    while node.parent is not None:
+        node = node.parent
+        yield node

@@ -71,7 +71,9 @@ class ValueMaker:
             return np.asarray(random.random(TABLE) < share)
         top = self._top(dtype)
         values: Array = random.integers(top - top // 2, top, TABLE, endpoint=True)
-        if top >= 4:  # odd in one input and even in the next, so that x - y is never zero
+        if any(each.op.name == "prod" for each in self.tree.reductions):
+            values |= 1  # even factors would wrap a product of integers to zero
+        elif top >= 4:  # odd in one input and even in the next, so that x - y is never zero
             values -= (values + self.tree.inputs.index(node)) % 2
         if style == "ties":
             values = np.resize([values.min(), values.max()], TABLE)
@@ -108,12 +110,12 @@ class ValueMaker:
         top = min(dtype.largest_whole // 2, 2**61) if self.style == "wide" else SMALL // 2
         if self._steep:
             return 15 if dtype.floating else 2
-        types = [each.dtype for each in self.tree.outputs if not _is_index(each.node)]
-        types += [each.op.roots[0].number for each in self.tree.reductions]
+        types = [each.op.roots[0].number for each in self.tree.reductions]
+        types += [each.dtype for each in self.tree.outputs if _can_be_exact(each.node)]
         types += [self.works_in] if self.works_in else []
         room = min((each.largest_whole for each in types if each.name != "bool"), default=2**31)
-        rounds_anyway = any(FUNCTIONS[name].takes == "floats" for name in self._functions)
-        if self._largest(1) > room or (rounds_anyway and self._largest(4) > room):
+        exact = all(map(_can_be_exact, self.tree.reductions))
+        if self._largest(1 if exact else 4) > room:
             return min(top, SMALL // 2)
         while top > 1 and self._largest(top) > room:
             top = top * 3 // 4
@@ -165,12 +167,14 @@ class ValueMaker:
             low, high = table.min(), table.max()
             rows[each_row, (places + length // 2) % length] = low - step if low != step else low
             rows[each_row, places] = high + step if high != -step else high
-        elif style in ("zeros", "negative-zeros") and height > 1:
-            rows[-1] = table[0]
+        elif style in ("zeros", "negative-zeros"):
+            rows[each_row, places] = table[0]
+            if height > 1:
+                rows[-1] = table[0]
         elif is_main and style in ("masked", "masked-rows"):
-            # Masks before the place in one row, and after it in the next.
+            # The longer side of the place, so that some rows begin with masks and some end so.
             columns = np.arange(length) - places[:, None]
-            rows[columns * np.where(each_row % 2, 1, -1)[:, None] > 0] = -np.inf
+            rows[columns * np.where(2 * places < length, 1, -1)[:, None] > 0] = -np.inf
             if style == "masked-rows":
                 rows[::3] = -np.inf
         elif is_main and style in ("nan", "infinities"):
@@ -192,5 +196,6 @@ class ValueMaker:
         return math.prod(lengths(tuple(node.operands[0].shape[k] for k in node.axes), self.sizes))
 
 
-def _is_index(node: Node) -> bool:
-    return isinstance(node, Reduce) and node.op.name in ARGS
+def _can_be_exact(node: Node) -> bool:
+    functions = (each.function for each in walk([node]) if isinstance(each, Elementwise))
+    return not any(FUNCTIONS[name].takes == "floats" for name in functions)

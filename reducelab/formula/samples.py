@@ -1,5 +1,6 @@
 """Test inputs for any formula: in its domain, and with each kind of awkward value."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +15,7 @@ from reducelab.formula.input_shapes import USUAL_SCALARS
 from reducelab.formula.reference import Expected
 from reducelab.formula.sample_values import Range, ValueMaker
 from reducelab.formula.sample_values import Style as Style
-from reducelab.formula.tree import Node, Sizes, Tree
+from reducelab.formula.tree import Node, Sizes, Tree, lengths
 
 STYLES: tuple[Style, ...] = get_args(Style)
 NOT_FINITE: tuple[Style, ...] = ("masked-rows", "nan", "infinities")
@@ -22,6 +23,8 @@ NOT_FINITE: tuple[Style, ...] = ("masked-rows", "nan", "infinities")
 
 RANGES: tuple[Range, ...] = get_args(Range)
 MOST_TRIES = 24
+MOST_REDRAWN = 2**18
+"""A longer input that proves little does so in every range, for the length of its sums."""
 PROBE = 12
 """The longest axis of the small inputs on which a range is tried first."""
 
@@ -74,10 +77,13 @@ def sample(
         return None
     small = {name: min(size, PROBE) for name, size in sizes.items()}
     suitable = (each for each in _choices(tree, seed) if attempt(small, "plain", each).in_domain)
+    is_small = math.prod(lengths(tree.main_shape, sizes)) <= MOST_REDRAWN
     best = None
     for ranges in islice(suitable, len(RANGES) if style == "plain" else 1):
         made = attempt(sizes, style, ranges)
-        if style in NOT_FINITE or (made.in_domain and (style != "plain" or not made.weak)):
+        if style in NOT_FINITE or (
+            made.in_domain and not (style == "plain" and is_small and made.weak)
+        ):
             return made
         best = made if best is None or made.in_domain > best.in_domain else best
     if style != "plain":

@@ -1,12 +1,16 @@
 """A formula's tolerance lets every honest kernel through, and its inputs show a lost element."""
 
+import itertools
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reducelab.compiler.unit import Unit
+from reducelab.devices.protocol import Launch
 from reducelab.formula import evaluation, reduction_bounds
 from reducelab.formula.answers import judge_formula
 from reducelab.formula.dtypes import DTYPES
@@ -121,6 +125,48 @@ def test_a_variance_from_squares_fails_only_if_it_may_not_be_rearranged():
 def test_a_dot_product_of_millions_is_exact():
     made = sample(tree_of("sum(x * y)"), {"n": 2**20})
     assert not made.expected[0].bound.any() and (made.arrays["x"] * made.arrays["y"]).all()
+
+
+def test_so_is_the_sum_inside_a_norm():
+    (norm,) = sample(tree_of("sqrt(sum(x * x))"), {"n": 2**20}).expected
+    assert norm.bound < 1e-6 * norm.values
+
+
+FAST_SOFTMAX = """
+extern "C" __global__ void softmax(const float* x, float* y, int cols) {
+    x += threadIdx.x * cols, y += threadIdx.x * cols;
+    float top = -FLT_MAX, sum = 0;
+    for (int k = 0; k < cols; ++k) {
+        float higher = fmaxf(top, x[k]);
+        sum = sum * __expf(top - higher) + __expf(x[k] - higher);
+        top = higher;
+    }
+    for (int k = 0; k < cols; ++k) y[k] = RESULT;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        (SOFTMAX, "__fdividef(__expf(x[k] - top), sum)"),
+        ("m = max(x, axis=1); x - m - log(sum(exp(x - m), axis=1))", "x[k] - (top + __logf(sum))"),
+        ("m = max(x, axis=1); x / sqrt(sum(exp(x - m), axis=1))", "x[k] * rsqrtf(sum)"),
+    ],
+)
+def test_cudas_fast_functions_pass(device, text, result):
+    tree, unit = (
+        tree_of(text),
+        Unit(FAST_SOFTMAX.replace("RESULT", result), Path("k.cu"), "softmax"),
+    )
+    for style, cols in itertools.product(set(STYLES) - set(NOT_FINITE), (2, 40)):
+        if made := sample(tree, {"rows": 32, "cols": cols}, style):
+            x = device.upload(made.arrays["x"].reshape(-1), "x")
+            y = device.allocate(made.arrays["x"].nbytes, "y")
+            device.run(
+                [Launch(unit, (1, 1, 1), (32, 1, 1), (x.pointer, y.pointer, np.int32(cols)))]
+            )
+            assert judge_formula(tree, [device.download(y, F)], made.expected, 0) is None, style
 
 
 def test_a_narrower_type_widens_the_tolerance():

@@ -82,7 +82,7 @@ def run(
         factor=factor,
         predicate=predicate,
     )
-    chosen = _device(device, card, order_seed)
+    chosen = read_device(device, card, order_seed)
     results = ladder.run(entries(_flat(targets), settings), settings, chosen)
     return _collect(ladder.new_record(chosen), results)
 
@@ -104,7 +104,7 @@ def sweep(
     if n is not None and sizes is not None:
         raise ReducelabError("n is another name for sizes: give one of them")
     sizes = n if sizes is None else sizes
-    chosen = _device(device, card, order_seed)
+    chosen = read_device(device, card, order_seed)
     counts = rising_sizes(chosen.kind) if sizes is None else listed_sizes(sizes)
     given = read_settings(**settings)
     results = ladder.sweep(entries(_flat(targets), given), counts, given, chosen)
@@ -164,7 +164,9 @@ def listed_sizes(sizes: Size | Iterable[Size]) -> list[int]:
     return sorted(set(map(parse_size, _commas(sizes).split(","))))
 
 
-def _device(name: str, card: str | Path | Card, order_seed: int | None) -> Device:
+def read_device(name: str, card: str | Path | Card, order_seed: int | None = None) -> Device:
+    if str(name).strip().lower() == "gpu" and card != "t4":
+        raise ReducelabError('card is what the simulator models: drop it, or use device="sim"')
     chosen = choose_device(name, card)
     if order_seed is not None:
         require_whole("order_seed", _plain(order_seed), 0, 2**64 - 1)

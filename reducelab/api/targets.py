@@ -10,7 +10,7 @@ from reducelab.harness.ladder import Entry
 from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
 
-FLAGS_FOR_FILES = ("per_thread", "grid", "shared", "output")
+FLAGS_FOR_FILES = ("kernel", "per_thread", "grid", "shared", "output")
 
 
 def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
@@ -20,8 +20,7 @@ def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
         _require_stage_block(settings.block)
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
     return [
-        Entry(file, ignores=("kernel", *spared)) if file.stage else Entry(file, screen=_screen)
-        for file in files
+        Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen) for file in files
     ]
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from reducelab.api.ladder import Dimensions, Size, read_settings
+from reducelab.api.ladder import Dimensions, Size, read_device, read_settings
 from reducelab.devices.card import Card
-from reducelab.devices.choose import choose_device
 from reducelab.errors import ReducelabError
 from reducelab.files import write_file
 from reducelab.harness.ladder import Progress
@@ -32,7 +31,7 @@ def tune(
     A winner that was measured on a GPU is stored for `reduce` to use, unless `store` is false.
     """
     settings = read_settings(n=n, dtype=dtype, op=op, shape=shape, axis=axis, seed=seed)
-    tuning = Tuning(Search(settings, choose_device(device, card)))
+    tuning = Tuning(Search(settings, read_device(device, card)))
     try:
         for candidate in searching(tuning, store):
             tuning.search.candidates.append(candidate)

@@ -49,3 +49,17 @@ def test_a_sweep_takes_n_for_its_sizes():
     assert [each.n for each in reducelab.sweep(3, n="4K", device="sim", order_seed=1)] == [4096]
     with pytest.raises(reducelab.ReducelabError, match="give one of them"):
         reducelab.sweep(3, n=8, sizes=[16])
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "words"),
+    [
+        ("run", {"kernel": "mine", "device": "sim"}, "called mine"),
+        ("run", {"card": "a100", "device": "gpu"}, "the simulator models"),
+        ("trace", {"values": [1], "input": np.ones(2)}, "give one of them"),
+        ("trace", {"keepdims": True}, "would change nothing"),
+    ],
+)
+def test_an_argument_that_would_do_nothing_is_refused(function, arguments, words):
+    with pytest.raises(reducelab.ReducelabError, match=words):
+        getattr(reducelab, function)(3, **arguments)

@@ -14,6 +14,7 @@ from reducelab.check.readings import hiding_nothing, with_division, with_roundin
 from reducelab.check.special_values import DESCRIPTIONS, NOT_FINITE
 from reducelab.check.verdict import Verdict
 from reducelab.check.work_budget import Forecast, WorkBudget
+from reducelab.compiler.ptx import compile_ptx
 from reducelab.devices.card import Card, load_card
 from reducelab.errors import CompileError
 from reducelab.findings import Finding
@@ -119,8 +120,7 @@ class _Judge:
         if not self._printed or (found and not self._findings):
             self._printed = "".join(each.printed for each in done.outcomes)
         for note in done.outcomes[0].notes:
-            place = f"Line {note.lines[0]}: " if note.lines else ""
-            self._notes.setdefault(note.lines, f"{place}{note.message}. {note.fix}".strip())
+            self._notes.setdefault(note.lines, _at(note.lines, f"{note.message}. {note.fix}"))
         self._findings = merge(self._findings, found)
         self.finished = any(each.kind in ("hang", "unsupported") for each in found) or (
             self._budget.stop_when_wrong and not self._answers_right
@@ -134,6 +134,7 @@ class _Judge:
                 f"This kernel is slow to simulate, so {self._left_out} of the inputs were left out."
             )
         notes += program.assumed
+        notes += [_at(note.lines, note.message) for note in compile_ptx(program.unit()).notes]
         if not self._findings:
             source = program.file.source
             host = "the file's host code, and " if source.text != source.device_code else ""
@@ -211,6 +212,10 @@ class _Judge:
             f"so it was run with {FEW_BLOCKS}."
         )
         return done
+
+
+def _at(lines: tuple[int, ...], note: str) -> str:
+    return (f"Line {lines[0]}: {note}" if lines else note).strip()
 
 
 def _too_slow(done: Attempt) -> bool:

@@ -15,9 +15,8 @@ from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import ARGS, Op
 from reducelab.harness.case import Case
 from reducelab.harness.program import Program
+from reducelab.harness.shape import Shape
 from reducelab.sim.schedule import Schedule
-
-Shape = tuple[int, ...]
 
 # Primes, so that every block and every wide load meets a ragged end. The steps between them are
 # short enough for one launch's cost to foretell the next one's.

@@ -1,13 +1,9 @@
 """A source and an op, as a unit to compile. The macros are those that stages/*.cuh read."""
 
-from importlib import import_module
-from pathlib import Path
-
 from reducelab.compiler.cpp.source import Source
 from reducelab.compiler.unit import Unit
 from reducelab.formula.accumulators import Op
-
-STAGES_DIR = Path(import_module("reducelab.stages").__path__[0]).resolve()
+from reducelab.formula.stage_folder import STAGES_DIR
 
 
 def make_unit(source: Source, kernel: str, op: Op, block: int, **macros: object) -> Unit:

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from reducelab.errors import ReducelabError
-from reducelab.formula.stage_macros import STAGES_DIR as STAGES_DIR
+from reducelab.formula.stage_folder import STAGES_DIR as STAGES_DIR
 
 PAPER = range(1, 8)
 """The stages of Mark Harris's paper, which run when none is named."""

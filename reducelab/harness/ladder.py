@@ -29,17 +29,13 @@ from reducelab.harness.records import DeviceFacts, Record, Result
 from reducelab.harness.settings import (
     DEFAULT_BLOCK,
     DEFAULT_DTYPE,
-    DEFAULT_N,
     DEFAULT_OP,
     Settings,
 )
-from reducelab.harness.sizes import LARGEST_SIZE
+from reducelab.harness.shape import Shape, shape_of
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
-
-Shape = tuple[int, ...]
-MOST_AXES = 32
 
 Screen = Callable[[Program], tuple[Program, tuple[Finding, ...]]]
 
@@ -252,24 +248,3 @@ def _default_files(settings: Settings, shape: Shape) -> list[KernelFile]:
     if not find_op(settings.op or DEFAULT_OP, find_dtype(settings.dtype or DEFAULT_DTYPE)).scalar:
         return [stage_for_tuples()]
     return [open_kernel(number) for number in PAPER]
-
-
-def shape_of(settings: Settings, data: Array | None) -> Shape:
-    """From --shape, the input or --n, which must agree where more than one is given."""
-    if settings.shape is not None:
-        shape = tuple(settings.shape)
-    elif data is not None:
-        shape = data.shape
-    else:
-        shape = (DEFAULT_N if settings.n is None else settings.n,)
-    for size in shape:
-        require_whole("a size", size, 0, LARGEST_SIZE)
-    if len(shape) > MOST_AXES or math.prod(filter(None, shape)) > LARGEST_SIZE:
-        raise ReducelabError(f"the shape is too large: the limits are {MOST_AXES} axes and 2^48")
-    n = math.prod(shape)
-    if data is not None and data.size != n:
-        raise ReducelabError(f"the input has {data.size} elements, but the shape {shape} has {n}")
-    if settings.n not in (None, n):
-        source = "input" if settings.shape is None else "shape"
-        raise ReducelabError(f"n is {settings.n}, but the {source} has {n} elements: leave --n out")
-    return shape

@@ -12,12 +12,13 @@ from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import find_op
 from reducelab.harness.case import Case, attempting, contiguous
 from reducelab.harness.host_memory import require_memory
-from reducelab.harness.ladder import Progress, shape_of
+from reducelab.harness.ladder import Progress
 from reducelab.harness.layout import PACKET_BYTES, Layout, normalise_axes
 from reducelab.harness.program import require_whole
 from reducelab.harness.ragged_rows import unstaged
 from reducelab.harness.schedule import MOST_SPLITS, WORTH_SPLITTING
 from reducelab.harness.settings import DEFAULT_DTYPE, DEFAULT_OP, Settings
+from reducelab.harness.shape import shape_of
 from reducelab.optimize import stored_tunings
 from reducelab.optimize.tuning import Choice, plan_fastest
 

@@ -70,3 +70,15 @@ def test_a_pass_says_what_it_did_not_cover():
     assert "host code" in check(KERNELS / "right_whole_program.cu").notes[-1]
     assert "host code" not in (note := check(3).notes[-1])
     assert "2^31" in note
+
+
+def test_the_compilers_and_the_simulators_doubts_are_notes():
+    verdict = reducelab.check("""// reducelab: output=total
+    #define name other[2]
+    __global__ void reduce(const int* in, int* out, size_t n) {
+        int name;
+        for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+            atomicAdd(out, in[i]);
+    }""").verdict
+    assert verdict.ok
+    assert {note.partition(":")[0] for note in verdict.notes} >= {"Line 4", "Line 5"}

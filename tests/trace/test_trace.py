@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -201,7 +202,7 @@ def test_a_faulty_kernel_is_drawn_with_its_fault(kernel, kind):
     trace = own(kernel)
     assert trace.findings[0].kind == kind
     for drawn in (trace.tree().svg(), trace.warps().svg(), trace.html()):
-        assert f"Faults in this run: {kind}" in drawn
+        assert f"Faults in this run: {kind}" in re.sub("<button.*?>", "", drawn)
 
 
 def test_a_long_execution_is_cut_and_says_so():

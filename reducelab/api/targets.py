@@ -18,6 +18,8 @@ def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
     files = [open_kernel(target) for target in targets]
     if not files or any(file.stage for file in files):
         _require_stage_block(settings.block)
+    if settings.kernel not in (None, "reduce") and all(file.stage for file in files):
+        raise ReducelabError(f"no stage has a kernel called {settings.kernel}: name your .cu file")
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
     return [
         Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen) for file in files

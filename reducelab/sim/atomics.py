@@ -16,6 +16,7 @@ Chain = Callable[[Value, list[Array]], Array]
 """Given what a cell holds and many lanes' operands: what it holds before and after each."""
 Apply = Callable[[Array, Array, list[Array], bool], tuple[Array, Array]]
 
+_FEW_SWAPS = 4
 _UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "min": np.minimum,
@@ -104,10 +105,19 @@ def _exchange(start: Value, operands: list[Array]) -> Array:
 def _compare_and_swap(start: Value, operands: list[Array]) -> Array:
     expected, new = operands
     states, lane = np.full(len(new) + 1, start), 0
-    while lane < len(new):  # jump from one swap that changes the cell to the next
+    for _ in range(_FEW_SWAPS):  # jump from one swap that changes the cell to the next
         swaps = (expected[lane:] == states[lane]) & (new[lane:] != states[lane])
         if not swaps.any():
-            break
+            return states
         lane += int(swaps.argmax()) + 1
         states[lane:] = new[lane - 1]
+    if (expected[lane:] == np.append(states[lane], new[lane:])[:-1]).all():  # everybody wins
+        return np.append(states[: lane + 1], new[lane:])
+    states[lane:] = list(
+        itertools.accumulate(
+            zip(expected[lane:].tolist(), new[lane:].tolist(), strict=True),
+            lambda old, swap: swap[1] if old == swap[0] else old,
+            initial=states[lane].item(),
+        )
+    )
     return states

@@ -174,6 +174,13 @@ class Lanes:
         return masks[0, 0] if (masks == masks[0, 0]).all() else self.from_warps(masks)
 
     @cached_property
+    def lone_threads(self) -> int:
+        """How many are the only active thread of their block."""
+        if self.active is None:
+            return self.area if self.rows.size == 1 else 0
+        return int(np.count_nonzero(np.count_nonzero(self.active, axis=0) == 1))
+
+    @cached_property
     def warps(self) -> int:
         """How many warps have an active lane."""
         masks = self.warp_masks

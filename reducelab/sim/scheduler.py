@@ -15,6 +15,8 @@ from reducelab.sim.ptx.syntax import Instruction, Place, Register, leaves
 from reducelab.sim.schedule import Schedule
 from reducelab.sim.split import UNSIGNED
 from reducelab.sim.steps import code_of, refusal
+from reducelab.sim.turns.retries import line_up
+from reducelab.sim.turns.together import TurnsTogether
 from reducelab.sim.undefined import Origin, require_defined
 from reducelab.sim.waiting import WaitingRoom
 from reducelab.sim.watchdog import PATIENCE, Watchdog
@@ -39,6 +41,7 @@ class Scheduler:
         self._room = WaitingRoom(batch)
         self._gates = Gates(batch, schedule)
         self._watchdog = Watchdog(batch)
+        self._together = TurnsTogether(batch, self._watchdog)
         self._started = 0
         self._in_program_order = not self._gates.before
         self._changes_seen: Counter[BasicBlock] = Counter()
@@ -204,7 +207,10 @@ class Scheduler:
         """The end of a loop's turn. Returns whether the threads go straight on."""
         self._watchdog.at_turn(turn, frame)
         if not self._program.dataflow.loops[turn].waits:
+            while self._together.skip_ahead(turn, frame):
+                self._watchdog.at_turn(turn, frame)
             return True
+        line_up(turn, frame)
         turns, changes = self._watchdog.visits[turn.index], self._batch.atomic_changes
         idle = self._changes_seen[turn] == changes
         self._changes_seen[turn] = changes

@@ -43,8 +43,8 @@ _LANES_IN_A_UNIT_OF_WORK = 2048
 
 
 class Code(NamedTuple):
-    steps: list[tuple[Step, Instruction | None, tuple[str, ...]]]
-    """Each step, its instruction if it is arithmetic, and the registers that die with it."""
+    steps: list[tuple[Step, Instruction, bool, tuple[str, ...]]]
+    """Each step, its instruction, whether that is arithmetic, and the registers that die with it."""
     ending: Instruction | None
     """The branch, barrier or warp-wide instruction that the scheduler must see to."""
     live_after: frozenset[str]
@@ -53,9 +53,9 @@ class Code(NamedTuple):
     def run(self, frame: Frame, keep: bool = False) -> None:
         """With `keep`, registers that are no longer needed can still be looked at afterwards."""
         tainted = frame.tainted
-        for step, arithmetic, dead in self.steps:
-            if tainted and arithmetic:
-                propagate(arithmetic, frame)
+        for step, instruction, is_arithmetic, dead in self.steps:
+            if tainted and is_arithmetic:
+                propagate(instruction, frame)
             step(frame)
             for name in () if keep else dead:
                 frame.pop(name, None)
@@ -84,7 +84,7 @@ def code_of(block: BasicBlock, dataflow: Dataflow) -> Code:
             step = build(instruction, dataflow) if build else arithmetic_step(instruction)
         except Unsupported as part:
             step = refusal(instruction, str(part))
-        steps.append((step, None if build else instruction, dead))
+        steps.append((step, instruction, not build, dead))
         work += cost
     return Code(steps[::-1], ending, block.live_after, work)
 

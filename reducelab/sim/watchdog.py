@@ -63,6 +63,13 @@ class Watchdog:
         elif self._launch.work > self._review_at:
             self._review(turn, frame)
 
+    def turns_to_checkpoint(self, turn: BasicBlock) -> int:
+        """How many turns may pass before `at_turn` has to be called again."""
+        done = self.visits[turn.index]
+        if self._suspects or (_is_checkpoint(done) and done % 2 == 0):
+            return 0
+        return (1 << done.bit_length()) - done
+
     def all_are_waiting(self, spinning: Sequence[Group]) -> None:
         """Nobody can run but these threads, each at the end of a turn of a waiting loop."""
         self._idle_rounds += 1

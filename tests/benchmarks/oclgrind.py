@@ -13,10 +13,12 @@ OPENCL = {
     r"blockDim\.x": "get_local_size(0)",
     r"__syncthreads\(\)": "barrier(CLK_LOCAL_MEM_FENCE | FENCE)",
     r"atomicAdd": "atomic_add",
+    r"atomicCAS": "atomic_cmpxchg",
+    r"\b(fmax|exp)f\(": r"\1(",
 }
 
 
-def elements_per_second(bench, kernel, n):
+def elements_per_second(bench, kernel, n, outputs=None):
     text = kernel.read_text()
     block = int(re.search(r"block=(\d+)", text)[1])
     grid = 1 if "grid=1" in text else n // block
@@ -26,7 +28,7 @@ def elements_per_second(bench, kernel, n):
     (bench.folder / "kernel.cl").write_text(f"#define FENCE {fence}\n{text}")
     values = " ".join(map(str, np.random.default_rng(0).integers(1, 100, n)))
     launch = f"kernel.cl\nreduce\n{grid * block} 1 1\n{block} 1 1\n"
-    arguments = f"<size={4 * n}>\n{values}\n<size={4 * grid} fill=0>\n<size=4>\n{n}\n"
+    arguments = f"<size={4 * n}>\n{values}\n<size={4 * (outputs or grid)} fill=0>\n<size=4>\n{n}\n"
     (bench.folder / "kernel.sim").write_text(launch + arguments)
     usage = bench.once("oclgrind-kernel", "--data-races", "--uninitialized", "kernel.sim")
     if usage.output.strip():

@@ -66,6 +66,14 @@ def fma_64(a: Value, b: Value, c: Value, mode: str = "rn") -> Value:
     return _redo(underflows | ~np.isfinite(nearest), nearest, _scaled_fma, a, b, c)
 
 
+def odd_product(a: Value, b: Value) -> Value:
+    """`a * b` rounded to odd, so that adding it to a larger number rounds as an fma would."""
+    if a.dtype == F64:
+        return odd_sum(*_two_product(a, b))
+    bits, lost = np.multiply(a, b, dtype=F64).view(U64), np.uint64((1 << 29) - 1)
+    return (((bits & lost) + lost | bits) & ~lost).view(F64).astype(a.dtype)
+
+
 def divide_64(a: Value, b: Value, mode: str) -> Value:
     (top, top_exponent), (bottom, bottom_exponent) = np.frexp(a), np.frexp(b)
     quotient = top / bottom

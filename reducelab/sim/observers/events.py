@@ -1,5 +1,6 @@
 """What an observer is told as a launch runs."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reducelab.sim.lanes import Array, Lanes, Value
@@ -35,6 +36,16 @@ class Observer:
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         """`values` has what was loaded or stored, element by element, or an atomic's operands."""
+
+    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+        """Whether it can be told of many turns of a loop at once, as if each were other blocks.
+
+        `loop` has the basic blocks in order, and whether each is run in every turn.
+        """
+        return False
+
+    def on_turns_access(self, access: Access, real: Access | None) -> None:
+        """An access in many turns at once. If it can race, `real` has it in the real blocks."""
 
     def on_speculation(self, access: Access, values: list[Value], wanted: Value) -> None:
         """A load whose value the lanes will throw away, but for those where `wanted` holds."""

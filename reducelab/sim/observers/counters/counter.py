@@ -1,6 +1,7 @@
 """Count what a launch does, line by line."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
 
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
@@ -27,7 +28,7 @@ class CounterObserver(Observer):
         runs[0] += lanes.warps
         runs[1] += lanes.count
         runs[2] += lanes.columns.size
-        runs[3] += lanes.count if lanes.count == lanes.columns.size else 0
+        runs[3] += lanes.lone_threads
         waits, self._loading = _load_waits(block, self._loading)
         for line in waits:
             self._lines[line]["block_load_waits"] += lanes.columns.size
@@ -65,6 +66,18 @@ class CounterObserver(Observer):
             counts["global_store_lanes"] += lanes.count
         elif region.space == "local":
             counts["local_accesses"] += lanes.warps
+
+    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+        """Only if the same loads are in flight at each point, whichever way a turn goes."""
+        loading = self._loading
+        for block, always in loop.items():
+            before, loading = loading, _load_waits(block, loading)[1]
+            if not always and loading != before:
+                return False
+        return loading == self._loading
+
+    def on_turns_access(self, access: Access, real: Access | None) -> None:
+        self.on_access(access, [])
 
     def results(self) -> tuple[Counters, dict[int, Counters]]:
         """The totals, and each line's share."""

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from reducelab.sim.observers.races.history import Fence, Meeting, Race, Signal, 
 from reducelab.sim.observers.races.locks import Locks
 from reducelab.sim.observers.races.read_only_cache import stale_reads
 from reducelab.sim.ptx.dataflow import Dataflow, Role, Scope
+from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.ptx.syntax import DEFERRED, Instruction
 from reducelab.sim.region import Region
 
@@ -68,6 +69,13 @@ class RaceObserver(Observer):
         if access.role not in (Role.READ, Role.WRITE) and dataflow.listens:
             answered = dataflow.is_answered(access.instruction)
             self._signals.append(Signal(visit, answered, dataflow.is_awaited(access.instruction)))
+
+    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+        return True
+
+    def on_turns_access(self, access: Access, real: Access | None) -> None:
+        if real:
+            self._record(real)
 
     def _record(self, access: Access) -> Visit:
         visit = Visit(next(self._clock), self._first_block, access)

@@ -27,6 +27,16 @@ def can_conflict(visits: Sequence[Visit]) -> bool:
     return any(CONFLICTS[a, b] for a in roles for b in roles)
 
 
+def _by_one_thread(visits: Sequence[Visit]) -> bool:
+    lanes = visits[0].access.lanes
+    thread, block = lanes.rows.index[0], visits[0].first_block + lanes.columns.index[0]
+    return all(
+        (v.first_block + v.access.lanes.columns.index == block).all()
+        and (v.access.lanes.rows.index == thread).all()
+        for v in visits
+    )
+
+
 def find_races(
     visits: Sequence[Visit],
     meetings: Sequence[Meeting],
@@ -37,13 +47,15 @@ def find_races(
 
     The visits are to one region. A flag that is read with no fence comes back too, for a note.
     """
-    if not can_conflict(visits):
+    if not can_conflict(visits) or _by_one_thread(visits):
         return []
     cell, who, visit = unroll(visits, min(v.access.size for v in visits))
     if (cell[1:] > cell[:-1]).all():
         return []
     order = np.argsort(cell, kind="stable")
     cell, who, visit = cell[order], who[order], visit[order]
+    if not ((cell[1:] == cell[:-1]) & (who[1:] != who[:-1])).any():  # each cell has one thread
+        return []
     role = np.array([v.access.role for v in visits], np.int8)[visit]
     first, second = _candidates(cell, who, role)
     scope = scope_of(who[first], who[second])

@@ -1,0 +1,123 @@
+"""Find an accumulator's value at the start of every turn, without taking the turns in order.
+
+Guess all the values, and run the real instructions on all the guesses at once. Where each turn
+ends with what the next was guessed to start with, the guesses are right, bit for bit. Otherwise
+the misses give a better guess. So a poor guess costs time, and can never give a wrong result.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from reducelab.sim.instructions.types import DTYPES
+from reducelab.sim.lanes import Array
+from reducelab.sim.ptx.syntax import Instruction
+from reducelab.sim.split import UNSIGNED
+
+MAX_GUESSES = 24
+_PATIENCE = 6  # guesses, before it is clear that each mends only a turn or two
+_WIDE = 128  # lanes from which a Python loop over the turns beats NumPy's strided accumulate
+_SUMMING = {"add", "sub", "fma", "mad", "mul", "div"}
+_BITWISE: dict[str, np.ufunc] = {"or": np.bitwise_or, "and": np.bitwise_and}
+
+Improve = Callable[[Array, Array], Array]
+"""From what turns were guessed to start with and then ended with: what they really end with."""
+
+
+class Guesser(NamedTuple):
+    improve: Improve
+    types: list[np.dtype]
+    """What the instructions take the register to hold, the most telling first."""
+
+    def dtype(self, stored: np.dtype) -> np.dtype:
+        if stored.kind == "b":
+            return stored
+        return next((t for t in self.types if t.itemsize == stored.itemsize), stored)
+
+
+def guesser(cycle: Sequence[Instruction], first_users: Sequence[Instruction]) -> Guesser:
+    """`cycle` has the instructions between a register's value in one turn and in the next."""
+    telling = sorted([*first_users, *cycle], key=lambda i: i.name in ("mov", "selp"))
+    types = [DTYPES[i.modifiers[-1]] for i in telling if i.modifiers[-1] in DTYPES]
+    types = [dtype for dtype in types if dtype.kind != "b"]
+    names = {i.name for i in cycle if "pred" not in i.modifiers}
+    if not cycle:
+        return Guesser(unchanged, types)
+    if names & _SUMMING:
+        return Guesser(_as_a_sum, types)
+    if "xor" in names:
+        return Guesser(_as_parity, types)
+    for name in names & _BITWISE.keys():
+        return Guesser(lambda _, ends: running(_BITWISE[name], ends), types)  # noqa: B023
+    return Guesser(_as_a_record, types)
+
+
+def settle(
+    turn: Callable[[list[Array]], list[Array]],
+    starts: list[Array],
+    improvers: Sequence[Improve],
+    guesses: int = MAX_GUESSES,
+) -> int:
+    """Mend `starts`, which have a row for each turn. Returns how many turns then start rightly.
+
+    `turn` gives what every turn ends with. Its last call is with the final guesses.
+    """
+    for attempt in itertools.count(1):
+        ends = turn(starts)
+        right = min(map(_turns_right, starts, ends))
+        hopeless = attempt >= _PATIENCE and right < 2 * attempt
+        if right == len(starts[0]) or attempt == guesses or hopeless:
+            break
+        better = [f(s, end)[:-1].copy() for f, s, end in zip(improvers, starts, ends, strict=True)]
+        for start, guess in zip(starts, better, strict=True):
+            start[1:] = guess
+    return right
+
+
+def running(ufunc: np.ufunc, table: Array) -> Array:
+    """Accumulate down the rows, strictly in order."""
+    if table[0].size < _WIDE:
+        return np.asarray(ufunc.accumulate(table, axis=0, dtype=table.dtype))
+    totals = table.copy()
+    for before, row in itertools.pairwise(totals):
+        ufunc(before, row, out=row)
+    return totals
+
+
+def _differs(one: Array, other: Array) -> Array:
+    bits = UNSIGNED[one.itemsize]
+    return np.asarray(one.view(bits) != other.view(bits))
+
+
+def _turns_right(starts: Array, ends: Array) -> int:
+    missed = _differs(starts[1:], ends[:-1]).ravel()
+    return 1 + int(missed.argmax()) // starts[0].size if missed.any() else len(starts)
+
+
+def unchanged(starts: Array, ends: Array) -> Array:
+    return ends
+
+
+def _as_a_sum(starts: Array, ends: Array) -> Array:
+    """What a turn adds hardly depends on the total, so each miss carries on to all later turns."""
+    excess = np.zeros(starts.shape, starts.dtype)
+    np.subtract(starts[1:], ends[:-1], out=excess[1:])
+    if excess.dtype.kind == "f" and not np.isfinite(excess).all():
+        excess[1:][~_differs(starts[1:], ends[:-1])] = 0
+    return np.asarray(ends - running(np.add, excess))
+
+
+def _as_parity(starts: Array, ends: Array) -> Array:
+    return np.asarray(starts[0] ^ running(np.bitwise_xor, starts ^ ends))
+
+
+def _as_a_record(starts: Array, ends: Array) -> Array:
+    """Most turns keep the value, and some put in a higher one, a lower one, or just another."""
+    changed = _differs(starts, ends)
+    for extreme, beats in ((np.maximum, np.greater), (np.minimum, np.less)):
+        if (beats(ends, starts) == changed).all():
+            return running(extreme, np.where(changed, ends, starts[0]))
+    turns = np.arange(len(ends)).reshape(-1, *[1] * (ends.ndim - 1))
+    return np.take_along_axis(ends, running(np.maximum, turns * changed), axis=0)

@@ -1,0 +1,175 @@
+"""A stretch of a loop's turns, run as though each turn were another set of blocks in the batch."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+
+from reducelab.sim.frame import Frame
+from reducelab.sim.instructions.rounding import odd_product
+from reducelab.sim.instructions.types import DTYPES
+from reducelab.sim.lanes import Array, Lanes, Selection, Value, rectangle, select
+from reducelab.sim.operands import typed_reader
+from reducelab.sim.split import Split, cast, lift, narrow, plain
+from reducelab.sim.turns.accumulators import Accumulators, accumulators_of
+from reducelab.sim.turns.body import Body
+from reducelab.sim.turns.in_order import in_order
+from reducelab.sim.turns.recurrence import MAX_GUESSES, running, settle
+from reducelab.sim.turns.rehearsal import Rehearsal
+
+_LANES_FOR_A_CALL = 160  # guessing for so many lanes costs what one turn taken in order does
+_WORTH_KEEPING = 64  # turns guessed rightly
+_COUNTS = re.compile(r"add\.[su](16|32|64)")
+_FOLDS = re.compile(r"(add|mul|fma)\.(?:rn\.)?(?:ftz\.)?(f32|f64)")
+
+
+class Shorter(Exception):
+    """Only so many of the turns can run together."""
+
+    def __init__(self, turns: int, *, at_exit: bool) -> None:
+        self.turns, self.at_exit = turns, at_exit
+
+
+class Stretch:
+    """Its lanes have the frame's columns over and over, once for each turn."""
+
+    def __init__(self, body: Body, frame: Frame, turns: int) -> None:
+        self.body, self.frame, self.turns = body, frame, turns
+        real = frame.lanes
+        self._shape = (turns, real.columns.size, real.rows.size)
+        columns = _columns(0, turns * real.columns.size)
+        if real.active is None:
+            self.lanes = rectangle(real.rows, columns)
+        else:
+            self.lanes = Lanes(real.rows, columns, np.tile(real.active, turns))
+        fixed = {name: self._repeated(frame[name]) for name in body.inputs - body.carried.keys()}
+        self.rehearsal = Rehearsal(frame.batch, self.lanes, fixed)
+        self.values = self.rehearsal.values
+
+    def rehearse(self) -> None:
+        """Work out every value. The exits go first, since turns past one may read past an array."""
+        exits = self.body.exits.values()
+        self._solve(self.body.origins(exits))
+        self.rehearsal.run(self.body.ancestors(*exits))
+        if leaving := list(filter(None, (self.lanes.where(self.values[name]) for name in exits))):
+            first = min(int(lanes.columns.index[0]) for lanes in leaving)
+            raise Shorter(first // self._shape[1], at_exit=True)
+        self._solve(self.body.carried)
+        self.rehearsal.run(self.body.nodes)
+
+    def at_the_end(self, register: str) -> Value:
+        width = self._shape[1]
+        last = rectangle(self.lanes.rows, _columns((self.turns - 1) * width, self.turns * width))
+        return narrow(self.values[self.body.carried[register]], self.lanes, last)
+
+    def by_turn(self, value: Value) -> Array:
+        """A value as (turns, columns, rows)."""
+        return self.lanes.spread(plain(value)).T.reshape(self._shape)
+
+    def _repeated(self, value: Value) -> Value:
+        if type(value) is not Split:
+            return np.tile(value.T, (self.turns, 1)).T if value.shape[1:] > (1,) else value
+        if not value.columns:
+            return value
+        across = lift(np.tile(value.columns.values, self.turns)[None, :])
+        if not across:
+            return self._repeated(value.table())
+        return Split(value.rows, across.columns, value.offset, value.size)
+
+    def _solve(self, registers: Iterable[str]) -> None:
+        groups = accumulators_of(self.body)
+        wanted = frozenset[str]().union(
+            *(group.after for group in groups if not set(group.registers).isdisjoint(registers))
+        )
+        for group in groups:
+            if group.registers[0] in wanted and group.registers[0] not in self.values:
+                self.rehearsal.run(group.before_cycle)
+                if not self._count(group):
+                    self._accumulate(group)
+
+    def _count(self, group: Accumulators) -> bool:
+        """An index or a pointer that moves by the same step in every turn."""
+        if not group.chain or not all(_COUNTS.fullmatch(i.opcode) for _, i, _ in group.chain):
+            return False
+        (register,) = group.registers
+        dtype = DTYPES[group.chain[0][1].modifiers[-1]]
+        self.values[register] = dtype.type(0)
+        self.rehearsal.rerun(group.cycle)
+        step, start = self.values[self.body.carried[register]], self.frame[register]
+        if type(step) is Split or step.ndim:
+            return False
+        first, stride = lift(start), lift(step)
+        first = first and lift(self._repeated(first.simplified()))
+        moved = stride and _turn_numbers(*self._shape[:2], dtype.itemsize).times(stride.offset)
+        if not (first and moved and (counter := first.plus(moved))):
+            return False
+        self.values[register] = counter.simplified()
+        self.rehearsal.rerun(group.cycle)
+        return True
+
+    def _accumulate(self, group: Accumulators) -> None:
+        starts = []
+        for register, guesser in zip(group.registers, group.guessers, strict=True):
+            start = plain(self.frame[register])
+            start = self.frame.lanes.spread(cast(start, guesser.dtype(start.dtype))).T
+            starts.append(np.broadcast_to(start, self._shape).copy())
+        self._fold(group, starts[0])
+
+        def turn(starts: list[Array]) -> list[Array]:
+            for register, start in zip(group.registers, starts, strict=True):
+                self.values[register] = start.reshape(-1, self._shape[2]).T
+            self.rehearsal.rerun(group.cycle)
+            ends = (self.values[self.body.carried[register]] for register in group.registers)
+            return [self.by_turn(cast(e, s.dtype)) for s, e in zip(starts, ends, strict=True)]
+
+        improvers = [guesser.improve for guesser in group.guessers]
+        guesses = max(2, min(MAX_GUESSES, _LANES_FOR_A_CALL // starts[0][0].size))
+        right = settle(turn, starts, improvers, guesses)
+        if right < self.turns and (right < _WORTH_KEEPING or guesses < MAX_GUESSES):
+            self._take_in_order(group, starts)
+            right = settle(turn, starts, improvers, 1)
+        if right < self.turns:
+            raise Shorter(right, at_exit=False)
+
+    def _take_in_order(self, group: Accumulators, starts: list[Array]) -> None:
+        carried = {name: self.body.carried[name] for name in group.registers}
+        names = [*carried, *carried.values()]
+        names += [n for node in group.cycle for n in (*node.reads.values(), *node.writes.values())]
+        tables = {name: self.by_turn(self.values[name]) for name in names}
+        in_order(group.cycle, carried, starts, tables, Frame(self.rehearsal, self.lanes, {}, set()))
+        self.rehearsal.launch.work += self.turns * len(group.cycle) // 2
+
+    def _fold(self, group: Accumulators, starts: Array) -> None:
+        """For a plain sum or product, NumPy's own running total is the best first guess."""
+        forms = {_FOLDS.fullmatch(i.opcode) and i.name == "mul" for _, i, _ in group.chain}
+        if len(forms) != 1 or None in forms or starts.dtype.kind != "f":
+            return
+        terms = np.empty((self.turns, len(group.chain), *self._shape[1:]), starts.dtype)
+        for number, (node, instruction, passed) in enumerate(group.chain):
+            if instruction.name == "fma" and passed != 2:
+                return
+            frame = Frame(self.rehearsal, self.lanes, {}, set())
+            frame.update((r, self.values[n]) for r, n in node.reads.items() if n in self.values)
+            first, *second = (
+                typed_reader(source, starts.dtype)(frame)
+                for position, source in enumerate(instruction.sources)
+                if position != passed
+            )
+            terms[:, number] = self.by_turn(odd_product(first, *second) if second else first)
+        ufunc = np.multiply if forms == {True} else np.add
+        terms = terms.reshape(-1, *self._shape[1:])
+        terms[0] = ufunc(starts[0], terms[0])
+        starts[1:] = running(ufunc, terms)[len(group.chain) - 1 : -1 : len(group.chain)]
+
+
+@lru_cache(maxsize=64)
+def _columns(start: int, stop: int) -> Selection:
+    return select(np.arange(start, stop))
+
+
+@lru_cache(maxsize=64)
+def _turn_numbers(turns: int, width: int, size: int) -> Split:
+    numbers = lift(np.arange(turns, dtype=f"i{size}").repeat(width)[None, :])
+    assert numbers
+    return numbers

@@ -44,7 +44,7 @@ _LANES_IN_A_UNIT_OF_WORK = 2048
 
 class Code(NamedTuple):
     steps: list[tuple[Step, Instruction, bool, tuple[str, ...]]]
-    """Each step, its instruction, whether that is arithmetic, and the registers that die with it."""
+    """Each step, its instruction, whether that is arithmetic, and the registers that then die."""
     ending: Instruction | None
     """The branch, barrier or warp-wide instruction that the scheduler must see to."""
     live_after: frozenset[str]

@@ -5,6 +5,8 @@ import time
 import timeit
 from functools import partial
 
+import numpy as np
+
 from reducelab.devices.choose import choose_device
 from reducelab.harness import ladder
 from reducelab.harness.settings import Settings
@@ -22,6 +24,9 @@ UNLIKE_OURS = {
     "atomics": 2**20,
     "bins": 2**19,
     "one_block": 2**19,
+    "one_warp": 2**19,
+    "one_thread": 2**19,
+    "swap_per_block": 2**17,
 }
 
 
@@ -32,13 +37,17 @@ def against_oclgrind(bench):
         bench.missed.append("Oclgrind is not installed")
         return
 
-    def compare(label, target, n, kernel, their_n, least):
+    def compare(label, target, n, kernel, their_n, least, *source):
         theirs = oclgrind.elements_per_second(bench, KERNELS / f"{kernel}.cu", their_n)
-        ours = n / bench.reducelab("run", target, "--n", n, *ON_THE_SIMULATOR).seconds
+        ours = (
+            n / bench.reducelab("run", target, *(source or ("--n", n)), *ON_THE_SIMULATOR).seconds
+        )
         detail = f"{ours / 1e6:.1f} M/s against {theirs / 1e3:.0f} k/s"
         bench.target(label, ours / theirs, least=least, detail=detail)
 
     compare("run 3 --n 2^25", 3, 2**25, "sequential", 2**17, 500)
+    np.save(own := bench.folder / "own.npy", np.random.default_rng(0).random(2**25, np.float32))
+    compare("run 3 --input, 2^25 floats", 3, 2**25, "sequential", 2**17, 2000, "--input", own)
     for name, their_n in UNLIKE_OURS.items():
         compare(f"run {name}.cu --n 2^24", KERNELS / f"{name}.cu", 2**24, name, their_n, 50)
 

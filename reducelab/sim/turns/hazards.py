@@ -27,7 +27,7 @@ def in_real_lanes(stretch: Stretch, access: Access) -> Access:
 
 
 def require_independent(accesses: Sequence[Access], turns: int, threads: int) -> None:
-    """Every cell of a written array must belong to one thread, and be read only before it is written.
+    """Each cell of a written array must have one thread, which reads it only before writing it.
 
     The accesses are in real lanes, and in the order of the loop's body.
     """

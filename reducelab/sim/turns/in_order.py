@@ -25,7 +25,7 @@ def in_order(
     tables: Mapping[str, Array],
     scratch: Frame,
 ) -> None:
-    """Fill in `starts` from their first rows. `tables` has every value, with a row for each turn."""
+    """Fill in `starts` from their first rows. `tables` has every value, turn by turn."""
     variables = {name: f"v{number}" for number, name in enumerate(tables)}
     scope: dict[str, Any] = {"cast": cast}
 

@@ -84,7 +84,7 @@ class Rehearsal(Batch, Observer):
             raise Abandoned
         if not self._node.writes:
             found = copy.copy(found)
-            found.store = lambda *_: None  # type: ignore[method-assign,assignment]
+            found.store = lambda *_: None  # type: ignore[method-assign]
         return found
 
     def on_access(self, access: Access, values: list[Value]) -> None:

@@ -138,14 +138,14 @@ class Stretch:
         names += [n for node in group.cycle for n in (*node.reads.values(), *node.writes.values())]
         tables = {name: self.by_turn(self.values[name]) for name in names}
         in_order(group.cycle, carried, starts, tables, Frame(self.rehearsal, self.lanes, {}, set()))
-        self.rehearsal.launch.work += self.turns * len(group.cycle) // 2
+        self.rehearsal.launch.work += self.turns * len(group.cycle) // 8
 
     def _fold(self, group: Accumulators, starts: Array) -> None:
         """For a plain sum or product, NumPy's own running total is the best first guess."""
         forms = {_FOLDS.fullmatch(i.opcode) and i.name == "mul" for _, i, _ in group.chain}
         if len(forms) != 1 or None in forms or starts.dtype.kind != "f":
             return
-        terms = np.empty((self.turns, len(group.chain), *self._shape[1:]), starts.dtype)
+        terms: Array = np.empty((self.turns, len(group.chain), *self._shape[1:]), starts.dtype)
         for number, (node, instruction, passed) in enumerate(group.chain):
             if instruction.name == "fma" and passed != 2:
                 return

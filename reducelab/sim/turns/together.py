@@ -12,7 +12,7 @@ from reducelab.sim.region import shifted, slot_of
 from reducelab.sim.turns.accumulators import accumulators_of
 from reducelab.sim.turns.body import ALWAYS, Body, body_of
 from reducelab.sim.turns.hazards import in_real_lanes, require_independent
-from reducelab.sim.turns.rehearsal import Abandoned
+from reducelab.sim.turns.rehearsal import Abandoned, Made
 from reducelab.sim.turns.stretch import Shorter, Stretch
 from reducelab.sim.watchdog import Watchdog
 
@@ -83,7 +83,7 @@ class TurnsTogether:
         made = [stretch.rehearsal.made[n] for n in body.nodes if n in stretch.rehearsal.made]
         arrays = batch.launch.memory.allocations
         written = {access.region.base for access, _ in made if access.instruction.name == "st"}
-        made = [(a._replace(region=arrays[slot_of(a.region.base)]), values) for a, values in made]
+        made = [Made(a._replace(region=arrays[slot_of(a.region.base)]), v) for a, v in made]
         real = {
             number: in_real_lanes(stretch, access)
             for number, (access, _) in enumerate(made)

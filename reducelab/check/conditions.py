@@ -1,10 +1,12 @@
 """Probes that change how a kernel is run, and not what it is given: other orders, and twice."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from reducelab.check.probes import Probe, Promise
 from reducelab.check.special_values import suits
+from reducelab.compiler.cpp.syntax import without_comments
 from reducelab.devices.card import Card
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.program import Program
@@ -42,9 +44,17 @@ def other_conditions(program: Program, card: Card, promise: Promise, most: int) 
     device, unit = SimulatedDevice(card), program.unit()
     for order in device.schedules(unit):
         yield from (replace(each, order=order) for each in placed)
-    if any(variable.space == "global" for variable in program.instructions().variables):
+    has_state = any(variable.space == "global" for variable in program.instructions().variables)
+    if has_state and not _host_may_reset(program):
         yield replace(usual, second_launch=True)
     grid_grows = program.whole_array and not (program.grid or promise.shapes)
     if grid_grows and device.waits_for_blocks(unit):  # which a card may have no room to start
         resident = card.sms * card.resident_blocks(program.block, program.shared_bytes)
         yield Probe(((resident + 2) * program.tile - 1,), essential=True)
+
+
+def _host_may_reset(program: Program) -> bool:
+    """Whether host code can write `__device__` variables between launches. An exercise has none."""
+    code = without_comments(program.file.source.text.encode())
+    reaches = re.search(rb"\bcuda(MemcpyToSymbol|GetSymbolAddress)", code)
+    return bool(reaches) and program.file.only_headers is None

@@ -82,3 +82,9 @@ def test_the_compilers_and_the_simulators_doubts_are_notes():
     }""").verdict
     assert verdict.ok
     assert {note.partition(":")[0] for note in verdict.notes} >= {"Line 4", "Line 5"}
+
+
+def test_state_that_the_host_clears_is_no_fault():
+    text = (KERNELS / "wrong_second_launch.cu").read_text(encoding="utf-8")
+    host = "void clear() { unsigned zero = 0; cudaMemcpyToSymbol(tickets, &zero, 4); }"
+    assert reducelab.check(text + host).ok

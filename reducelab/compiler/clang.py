@@ -39,7 +39,7 @@ _OPTIONS = [
 
 
 def compile_bundle(bundle: Bundle, kernels: Sequence[str], architecture: int) -> Output:
-    fields = field_names([bundle.text, *bundle.headers.values()])
+    fields = field_names([*bundle.preamble, bundle.text, *bundle.headers.values()])
     main = bundle.text + probe.signature_probe(kernels, fields) + probe.entry_probe(kernels)
     with TemporaryDirectory(prefix="reducelab-") as name:
         folder = Path(name).resolve()

@@ -64,12 +64,14 @@ class Parameter:
 
 def signature_probe(kernels: Sequence[str], field_names: Sequence[str]) -> str:
     """C++ cannot list a struct's fields, so the probe tries each name that one may have."""
-    names = list(dict.fromkeys(["x", "y", "z", "w", *field_names]))[:_MOST_FIELD_NAMES]
-    finders = "".join(f"REDUCELAB_FIELD({number}, {name}) " for number, name in enumerate(names))
-    fields = ", ".join(f"reducelab_probe::Field{number}" for number in range(len(names)))
+    names = list(dict.fromkeys(field_names))[:_MOST_FIELD_NAMES]
+    finders = "".join(
+        f"REDUCELAB_PROBE_FIELD({number}, {name}) " for number, name in enumerate(names)
+    )
+    fields = ", ".join(f"reducelab_probe::_Field{number}" for number in range(len(names)))
     lines = (
         f'extern "C" {{ __device__ auto {SIGNATURE}_{index} = '
-        f"reducelab_probe::Describer<{fields}>::describe(decltype(&{kernel})()); }}\n"
+        f"reducelab_probe::_Describer<{fields}>::_describe(decltype(&{kernel})()); }}\n"
         for index, kernel in enumerate(kernels)
     )
     return f'\n\n#line 1 "{FILE}"\nnamespace reducelab_probe {{ {finders}}} ' + "".join(lines)

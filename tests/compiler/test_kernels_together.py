@@ -110,6 +110,8 @@ def test_parameters_are_described_in_full(compiler):
         struct Inner { double weight; };
         struct Job { int n; const float* data; char tag[3]; Inner inner; Job* next;
                      static const int limit = 3; __device__ int size() { return n; } };
+        #define M 1024
+        #define S 1
         #define IN(name) const float4* __restrict__ name
         __global__ void k(IN(in), half2* out, float** rows, Job job, Mode mode, Opaque*) {}"""
     first, out, rows, job, mode, last = compile_ptx(unit_of(text)).parameters

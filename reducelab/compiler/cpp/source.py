@@ -25,8 +25,6 @@ class Source:
     """The names of its kernels, and of those in the headers beside it."""
     launch: LaunchLine
     definitions: tuple[Definition, ...] = ()
-    includes: frozenset[str] = frozenset()
-    """The file names that it includes, itself or through the headers beside it."""
 
     def choose_kernel(self, name: str | None = None) -> str:
         """The kernel that is asked for, else the launch line's, else the only one that fits."""
@@ -90,9 +88,4 @@ def source_from_text(text: str, path: Path | str, *, confined: bool = False) -> 
     texts = [text, *files.headers.values()]
     device_code = host_code.blank_host_code(text, host_code.find_device_words(texts))
     found = find_definitions(files, Preprocessed(files, ()))
-    bare = syntax.without_comments("\n".join(texts).encode()).decode()
-    includes = frozenset(_INCLUDED_NAME.findall(bare))
-    return Source(path, text, device_code, tuple(k.name for k in found), launch, found, includes)
-
-
-_INCLUDED_NAME = re.compile(r'#[ \t]*include[ \t]*["<](?:[^">\n]*[/\\])?([^">\n]+)')
+    return Source(path, text, device_code, tuple(k.name for k in found), launch, found)

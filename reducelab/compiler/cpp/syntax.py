@@ -83,16 +83,18 @@ def line_numbers(text: str) -> list[int]:
 
 
 def field_names(texts: Sequence[str]) -> list[str]:
-    """Every word that may name a field of one of these files' structs."""
+    """Every word that may name a field of a vector, or of one of these files' structs."""
     codes = [text.encode() for text in texts]
     macros = {name for code in codes for name, _ in MACRO.findall(code)}
-    names = []
+    names = [name for name in "xyzw" if name.encode() not in macros]
     for text in texts:
         stack = list(items(text)) if re.search(r"\b(struct|class|union)\b", text) else []
         while stack:
             node = stack.pop()
-            if node.type == "field_identifier" and node.text not in macros:
+            if node.type == "field_identifier" and node.text and node.text not in macros:
                 names.append(text_of(node))
+            elif node.type == "field_declaration" and node.has_error:
+                continue  # Its "name" may be a keyword.
             elif node.type not in ("function_definition", "function_declarator", "call_expression"):
                 stack += node.named_children
     return names

@@ -73,35 +73,36 @@ template <int N> struct Writer {
   }
 };
 
-// Describes the field NAME of a struct, if the struct has one.
-#define REDUCELAB_FIELD(NUMBER, NAME)                                                    \
-  struct Field##NUMBER {                                                                 \
-    template <class D, int LEVEL, class S, class W, class M, class Base>                 \
-    static __host__ __device__ constexpr void found(W& writer, M Base::*) {              \
-      if constexpr (!Function<M>::value)                                                 \
-        D::template add<M, LEVEL>(writer, #NAME, REDUCELAB_OFFSET(S, NAME));             \
-    }                                                                                    \
-    template <class D, int LEVEL, class S, class W>                                      \
-    static __host__ __device__ constexpr auto add(W& writer, int)                        \
-        -> decltype(found<D, LEVEL, S>(writer, &S::NAME)) {                              \
-      found<D, LEVEL, S>(writer, decltype(&S::NAME)());                                  \
-    }                                                                                    \
-    template <class D, int LEVEL, class S, class W>                                      \
-    static __host__ __device__ constexpr void add(W&, long) {}                           \
+// Describes the field NAME of the struct _S, if it has one. This is expanded after the user's code,
+// so its names are reserved ones, which no macro of theirs can have taken.
+#define REDUCELAB_PROBE_FIELD(NUMBER, NAME)                                                            \
+  struct _Field##NUMBER {                                                                        \
+    template <class _D, int _Level, class _S, class _W, class _M = decltype(&_S::NAME)>          \
+    static __host__ __device__ constexpr void _add(_W& _writer, int) {                           \
+      if constexpr (_Member<_M>::_is_field)                                                      \
+        _D::template _add<typename _Member<_M>::_Type, _Level>(_writer, #NAME,                   \
+                                                               REDUCELAB_PROBE_OFFSET(_S, NAME));      \
+    }                                                                                            \
+    template <class _D, int _Level, class _S, class _W>                                          \
+    static __host__ __device__ constexpr void _add(_W&, long) {}                                 \
   };
 #ifdef __CUDACC_RTC__
-#define REDUCELAB_OFFSET(S, NAME) (unsigned long long)__INTADDR__(&((S*)0)->NAME)
+#define REDUCELAB_PROBE_OFFSET(S, NAME) (unsigned long long)__INTADDR__(&((S*)0)->NAME)
 #else
-#define REDUCELAB_OFFSET(S, NAME) __builtin_offsetof(S, NAME)
+#define REDUCELAB_PROBE_OFFSET(S, NAME) __builtin_offsetof(S, NAME)
 #endif
 // Only a function's type ignores `const`.
 template <class T> struct Const { enum { value = 0 }; };
 template <class T> struct Const<const T> { enum { value = 1 }; };
-template <class T> struct Function { enum { value = !Const<const T>::value }; };
+template <class T> struct _Member { enum { _is_field = 0 }; };
+template <class T, class S> struct _Member<T S::*> {
+  using _Type = T;
+  enum { _is_field = Const<const T>::value };
+};
 
-template <class... Fields> struct Describer {
+template <class... Fields> struct _Describer {
   template <class T, int LEVEL, class W>
-  static __host__ __device__ constexpr void add(W& writer, const char* name, unsigned offset) {
+  static __host__ __device__ constexpr void _add(W& writer, const char* name, unsigned offset) {
     using P = Peeled<T>;
     using S = typename P::Core;
     // A field's pointee is not opened, since it may be the struct itself.
@@ -110,17 +111,17 @@ template <class... Fields> struct Describer {
     constexpr bool is_const = P::is_const && P::depth;
     writer.add({Type<S>::kind, P::depth, is_const, opened, Type<S>::size, offset, P::count}, name);
     if constexpr (opened) {
-      (Fields::template add<Describer, LEVEL + 1, S>(writer, 0), ...);
+      (Fields::template _add<_Describer, LEVEL + 1, S>(writer, 0), ...);
       writer.add({255});
     }
   }
   template <int N, class... P> static __host__ __device__ constexpr Writer<N> write() {
     Writer<N> writer;
-    (add<P, 0>(writer, "", 0), ...);
+    (_add<P, 0>(writer, "", 0), ...);
     writer.add({255});
     return writer;
   }
-  template <class... P> static __host__ __device__ constexpr auto describe(void (*)(P...)) {
+  template <class... P> static __host__ __device__ constexpr auto _describe(void (*)(P...)) {
     return write<write<1, P...>().used, P...>().written;
   }
 };

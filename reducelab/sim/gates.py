@@ -12,6 +12,7 @@ from reducelab.sim.lanes import WARP, Array, Lanes
 from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.ptx.signals import is_within_block
 from reducelab.sim.schedule import Schedule
+from reducelab.sim.warps import own_bit
 
 # Each separate turn costs time, so in a large grid only the blocks at the two ends take one each.
 _BLOCKS_AT_EACH_END = 6
@@ -47,6 +48,10 @@ class Gates:
         from_end, ends = blocks - 1 - place, _BLOCKS_AT_EACH_END
         self._block_rank = np.where(place < ends, place, 2 * ends - np.minimum(from_end, ends))
         self._warps_apart = np.minimum(place, from_end) < _BLOCKS_WITH_WARPS_APART
+        # Parting a warp that has not diverged would mislead __activemask().
+        self._highest_lane_first = (
+            schedule.name == "highest first" and not program.signals.active_masks
+        )
         self._warp_rank = np.argsort(schedule.order(warps))[None, :]
         self._block_stalls = schedule.stalls(blocks)[:, None]
         self._warp_stalls = schedule.stalls(warps)[self._warp_rank]
@@ -79,10 +84,14 @@ class Gates:
                 self._held.append(held)
                 continue
             chosen = rank == best
-            leaving, staying = frame.lanes.partition(own_mask(chosen, frame.lanes))
+            its_turn = own_mask(chosen, frame.lanes)
+            if self._highest_lane_first:  # the lanes of one atomic are served from the lowest up
+                highest = frame.lanes.active_mask >> 1 < own_bit(frame.lanes)
+                its_turn = its_turn & (highest | own_mask(self._passed[block], frame.lanes))
+            leaving, staying = frame.lanes.partition(its_turn)
             if leaving and staying:
                 frame, rest = frame.fork([leaving, staying], block.live)
-                self._held.append(_Held(block, rest, warps & ~chosen))
+                self.hold(block, rest)
             going[block].append(frame)
             self._count(block, warps & chosen)
         return [(b, join(going[b], b.live)) for b in sorted(going, key=lambda block: block.index)]

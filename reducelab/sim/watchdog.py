@@ -172,8 +172,8 @@ class Watchdog:
             what = f"waits in a grid of {launch.blocks:,} blocks, too many to keep track of"
             self._stop("too slow", turn, frame, what, too_slow=True)
         what = (
-            f"waits for a block that cannot start: the card holds {launch.resident:,} of the "
-            f"{launch.blocks:,} at once, and all of those are waiting"
+            f"is waiting, as are all the {launch.resident:,} blocks that the card holds at once, "
+            f"so the other {launch.blocks - launch.started:,} cannot start"
         )
         self._stop("not resident", turn, frame, what, proven=proven, resident=launch.resident)
 

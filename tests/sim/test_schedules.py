@@ -60,6 +60,12 @@ def test_only_a_right_protocol_gives_the_total_under_every_schedule(name, level)
     assert (seen == {sum(range(1, 7 * 32, 32))}) == (name in RIGHT), seen
 
 
+def test_the_highest_lane_need_not_be_served_last():
+    body = "int before = atomicAdd(&total, 1); if (WHO == 31) *out = before + 1;"
+    assert len(results(body.replace("WHO", "t"), before=BEFORE)) > 1
+    assert results(body.replace("WHO", "before"), before=BEFORE) == {32}
+
+
 def test_a_large_grid_has_stragglers_too():
     body = "if (t) return;" + WRONG["too few arrivals"].replace("ME", "b")
     assert len(results(body.replace("UNITS", "gridDim.x"), before=BEFORE, grid=300)) > 1

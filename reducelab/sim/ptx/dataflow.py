@@ -1,11 +1,10 @@
 """What a kernel's data flow says about its memory accesses and its loops."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
 from enum import IntEnum
 from typing import NamedTuple
 
-from reducelab.sim.ptx.flow import BasicBlock
+from reducelab.sim.ptx.flow import BasicBlock, exits_of, traced_back, writers_of
 from reducelab.sim.ptx.speculation import speculated_loads
 from reducelab.sim.ptx.syntax import Instruction, Operand, Place, Symbol, leaves, registers
 
@@ -97,7 +96,7 @@ class Dataflow:
     def _guesses(self, atomic: Instruction) -> list[Instruction]:
         """Loads whose value may be stale, since this atomic has the last word."""
         if "cas" in atomic.modifiers:
-            sources = feeding(self._writers, registers(atomic.operands[2]), _is_arithmetic)
+            sources = traced_back(self._writers, registers(atomic.operands[2]), _is_arithmetic)
             return [i for i in sources if i.name in LOADS]
         if {"min", "max"}.isdisjoint(atomic.modifiers):
             return []
@@ -124,21 +123,21 @@ class Dataflow:
         writers = writers_of(inside)
         branches = [i for i in inside if i.guard]
         guards = [name for branch in branches for name in branch.reads]
-        deciders = feeding(writers, guards, _is_in_registers)
+        deciders = traced_back(writers, guards, _is_in_registers)
         reads = [i for i in deciders if i.name in (*LOADS, *ATOMICS)]
-        exits = _exits(turn)
+        exits = exits_of(turn)
         # In a loop that counts, a read that decides some other branch is data, not a flag.
-        ending = feeding(writers, (name for i in exits for name in i.reads), _is_in_registers)
+        ending = traced_back(writers, (name for i in exits for name in i.reads), _is_in_registers)
         for read in ending if any(i.name in _COUNTING for i in ending) else reads:
             if "volatile" in read.modifiers:
                 address = {*read.reads}.union(
-                    *(i.reads for i in feeding(writers, read.reads, lambda _: True))
+                    *(i.reads for i in traced_back(writers, read.reads, lambda _: True))
                 )
                 if not address & turn.live & writers.keys():  # the same in every turn
                     self._polls.add((read.place, read.opcode))
         # A spin at the top of a loop's body may share that loop's head, and so has no exit.
         tests = (name for i in (*exits, *_latches(turn)) for name in i.reads if i.guard)
-        awaited = feeding(writers, tests, _is_in_registers).intersection(reads)
+        awaited = traced_back(writers, tests, _is_in_registers).intersection(reads)
         self._awaited.update((i.place, i.opcode) for i in awaited if not i.place.trusted)
         rereads = any(i.name in FENCES or i.is_block_barrier for i in inside)
         waits = any(rereads or self.role(i) != Role.READ or "volatile" in i.opcode for i in reads)
@@ -153,7 +152,7 @@ class Dataflow:
     def _written_symbols(self) -> set[str]:
         stores = [i for i in self._instructions if i.name in ("st", *ATOMICS)]
         # A pointer that is itself stored may be written through later.
-        reaching = feeding(
+        reaching = traced_back(
             self._writers,
             (name for i in stores for name in i.reads),
             lambda i: i.name in _POINTER_ARITHMETIC,
@@ -168,11 +167,6 @@ class Dataflow:
         }
 
 
-def _exits(turn: BasicBlock) -> list[Instruction]:
-    members = {*turn.loop, turn}
-    return [b.instructions[-1] for b in turn.loop if not members.issuperset(b.successors)]
-
-
 def _latches(turn: BasicBlock) -> list[Instruction]:
     """The instructions after which a loop goes round again."""
     return [i for block in turn.loop if turn in block.successors for i in block.instructions[-1:]]
@@ -181,12 +175,12 @@ def _latches(turn: BasicBlock) -> list[Instruction]:
 def _head(turn: BasicBlock, turns: list[BasicBlock]) -> Place:
     """The first line that steers a loop. Its body may hold earlier lines, from helpers."""
     inside = [i for block in turn.loop for i in block.instructions]
-    steering = [*_exits(turn), *_latches(turn)]
-    if any(not _exits(outer) for outer in turns if outer is turn or turn in outer.loop):
+    steering = [*exits_of(turn), *_latches(turn)]
+    if any(not exits_of(outer) for outer in turns if outer is turn or turn in outer.loop):
         # The compiler has dropped a test that is always true, but not the counter's step.
         writers = writers_of(inside)
         for step in (i for i in inside if i.name in _COUNTING):
-            sources = feeding(writers, step.reads, _is_arithmetic)
+            sources = traced_back(writers, step.reads, _is_arithmetic)
             if step in sources and all(map(_is_arithmetic, sources)):
                 steering.append(step)
     places = [i.place for i in steering if i.place.line] or [i.place for i in inside]
@@ -213,27 +207,3 @@ def _is_arithmetic(instruction: Instruction) -> bool:
 def _is_in_registers(instruction: Instruction) -> bool:
     """Whether its result follows from registers, its own thread's or its neighbours'."""
     return instruction.name not in (*LOADS, *ATOMICS)
-
-
-def writers_of(instructions: Iterable[Instruction]) -> dict[str, list[Instruction]]:
-    writers = defaultdict(list)
-    for instruction in instructions:
-        for name in instruction.writes:
-            writers[name].append(instruction)
-    return dict(writers)
-
-
-def feeding(
-    writers: dict[str, list[Instruction]],
-    names: Iterable[str],
-    look_through: Callable[[Instruction], bool],
-) -> set[Instruction]:
-    """The instructions whose results can end up in these registers."""
-    found, frontier = set[Instruction](), list(names)
-    while frontier:
-        for writer in writers.get(frontier.pop(), ()):
-            if writer not in found:
-                found.add(writer)
-                if look_through(writer):
-                    frontier += writer.reads
-    return found

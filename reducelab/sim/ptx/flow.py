@@ -72,16 +72,30 @@ def feeding(
     look_through: Callable[[Instruction], bool] = lambda _: True,
 ) -> set[Instruction]:
     """Those of the instructions whose results can end up in these registers."""
+    return traced_back(writers_of(instructions), names, look_through)
+
+
+def writers_of(instructions: Iterable[Instruction]) -> dict[str, list[Instruction]]:
     writers = defaultdict(list)
     for instruction in instructions:
         for name in instruction.writes:
             writers[name].append(instruction)
+    return dict(writers)
+
+
+def traced_back(
+    writers: dict[str, list[Instruction]],
+    names: Iterable[str],
+    look_through: Callable[[Instruction], bool],
+) -> set[Instruction]:
+    """As `feeding`, for a caller that asks of the same instructions many times."""
     found, frontier = set[Instruction](), list(names)
     while frontier:
-        for writer in writers.pop(frontier.pop(), ()):
-            found.add(writer)
-            if look_through(writer):
-                frontier += writer.reads
+        for writer in writers.get(frontier.pop(), ()):
+            if writer not in found:
+                found.add(writer)
+                if look_through(writer):
+                    frontier += writer.reads
     return found
 
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from reducelab.sim.ptx.dataflow import feeding, writers_of
+from reducelab.sim.ptx.flow import traced_back, writers_of
 from reducelab.sim.ptx.program import Program
 from reducelab.sim.ptx.syntax import Instruction, Place, Symbol, registers
 
@@ -17,7 +17,7 @@ def narrow_indices(program: Program) -> list[Place]:
     parameters = {parameter.name for parameter in program.parameters}
 
     def computed_from(*names: str) -> set[Instruction]:
-        return feeding(writers, names, lambda i: i.name in _INDEX_ARITHMETIC)
+        return traced_back(writers, names, lambda i: i.name in _INDEX_ARITHMETIC)
 
     def is_counter(instruction: Instruction) -> bool:
         return instruction.name == "add" and instruction in computed_from(*instruction.reads)
@@ -51,7 +51,7 @@ def narrow_indices(program: Program) -> list[Place]:
     places = [
         place
         for place, index in comparisons
-        for source in feeding(writers, [index], lambda i: i.name == "mov") - starts
+        for source in traced_back(writers, [index], lambda i: i.name == "mov") - starts
         if source.opcode in _WIDENING and can_overflow(source)
     ]
     return list(dict.fromkeys(places))

@@ -41,6 +41,10 @@ def in_order(
         found = node.instruction and operation(node.instruction.opcode)
         sources = node.instruction.sources if node.instruction else ()
         results = [tables[name].dtype for name in node.writes.values()]
+        if node.instruction and node.instruction.name == "mov" and len(results) == 1:
+            match sources:
+                case [Register(name, _, False)]:
+                    return typed(node.reads[name], results[0])
         simple = all(
             type(s) is Immediate or (type(s) is Register and not s.negated) for s in sources
         )

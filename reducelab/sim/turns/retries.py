@@ -17,10 +17,10 @@ from reducelab.sim.operands import typed_reader
 from reducelab.sim.ptx.dataflow import Dataflow
 from reducelab.sim.ptx.flow import BasicBlock, instructions_in
 from reducelab.sim.ptx.signals import is_retried
-from reducelab.sim.ptx.syntax import Address, Instruction
+from reducelab.sim.ptx.syntax import Address, Instruction, registers
 from reducelab.sim.region import slot_of
 from reducelab.sim.split import UNSIGNED, cast, plain
-from reducelab.sim.turns.accumulators import guesser_for
+from reducelab.sim.turns.accumulators import Chain, chain_of, fold, guesser_for
 from reducelab.sim.turns.body import Body, Node, body_of
 from reducelab.sim.turns.recurrence import Guesser, settle
 from reducelab.sim.turns.rehearsal import Abandoned, Rehearsal
@@ -36,6 +36,8 @@ class _Retry(NamedTuple):
     early_exits: list[str]
     """Those that come before the swap."""
     guesser: Guesser
+    chain: Chain
+    """From the value that it last saw to the one that it offers."""
 
 
 class _Attempt(NamedTuple):
@@ -66,9 +68,11 @@ def line_up(turn: BasicBlock, frame: Frame) -> None:
         return [np.where(first.retries, second.left, first.left).view(starts[0].dtype)]
 
     try:
-        held = _held(retry, frame, now)
+        rehearsal = Rehearsal(frame.batch, lanes, now)
+        held = _held(retry, rehearsal)
         bits = held.dtype
         starts = np.full(lanes.count, held).view(retry.guesser.dtype(bits))
+        fold(retry.chain, rehearsal, lanes.flatten, starts)
         right = settle(two_turns, [starts], [retry.guesser.improve])
     except Abandoned:
         return
@@ -86,11 +90,11 @@ def _operands(retry: _Retry, rehearsal: Rehearsal) -> Frame:
     return frame
 
 
-def _held(retry: _Retry, frame: Frame, registers: dict[str, Value]) -> Value:
+def _held(retry: _Retry, rehearsal: Rehearsal) -> Value:
     """What the cell holds now. All the threads must be after the same one, in global memory."""
-    operands = _operands(retry, Rehearsal(frame.batch, frame.lanes, registers))
-    addresses = frame.lanes.flatten(typed_reader(retry.address.base, UNSIGNED[8])(operands))
-    address, memory = int(addresses[0]) + retry.address.offset, frame.batch.launch.memory
+    operands = _operands(retry, rehearsal)
+    addresses = rehearsal.lanes.flatten(typed_reader(retry.address.base, UNSIGNED[8])(operands))
+    address, memory = int(addresses[0]) + retry.address.offset, rehearsal.launch.memory
     bits = UNSIGNED[DTYPES[retry.instruction.modifiers[-1]].itemsize]
     array = memory.allocations.get(slot_of(address))
     if not array or not 0 <= address - array.base <= array.nbytes - bits.itemsize:
@@ -100,9 +104,9 @@ def _held(retry: _Retry, frame: Frame, registers: dict[str, Value]) -> Value:
     return memory.read(address, bits.itemsize).view(bits)[0]
 
 
-def _attempt(retry: _Retry, frame: Frame, registers: dict[str, Value], seen: Array) -> _Attempt:
+def _attempt(retry: _Retry, frame: Frame, now: dict[str, Value], seen: Array) -> _Attempt:
     lanes, body = frame.lanes, retry.body
-    rehearsal = Rehearsal(frame.batch, lanes, registers)
+    rehearsal = Rehearsal(frame.batch, lanes, now)
     operands, values = _operands(retry, rehearsal), rehearsal.values
     expected, new = (
         lanes.flatten(typed_reader(source, seen.dtype)(operands))
@@ -137,4 +141,7 @@ def _retry(turn: BasicBlock, dataflow: Dataflow) -> _Retry | None:
     deciding = body.ancestors(*swap.reads.values(), swap.when, *early)
     cycle = [node for node in deciding if body.origins(node.writes.values())]
     guesser = guesser_for("", cycle)
-    return _Retry(body, swap, writes[0], writes[0].address, early, guesser)
+    offered = [swap.reads[name] for name in registers(writes[0].sources[2])]
+    path = [node for node in body.ancestors(*offered) if node in cycle]
+    chain = chain_of(sorted(body.origins(offered)), path)
+    return _Retry(body, swap, writes[0], writes[0].address, early, guesser, chain)

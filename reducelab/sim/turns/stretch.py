@@ -7,21 +7,18 @@ from functools import lru_cache
 import numpy as np
 
 from reducelab.sim.frame import Frame
-from reducelab.sim.instructions.rounding import odd_product
 from reducelab.sim.instructions.types import DTYPES
 from reducelab.sim.lanes import Array, Lanes, Selection, Value, rectangle, select
-from reducelab.sim.operands import typed_reader
 from reducelab.sim.split import Split, cast, lift, narrow, plain
-from reducelab.sim.turns.accumulators import Accumulators, accumulators_of
+from reducelab.sim.turns.accumulators import Accumulators, accumulators_of, fold
 from reducelab.sim.turns.body import Body
 from reducelab.sim.turns.in_order import in_order
-from reducelab.sim.turns.recurrence import MAX_GUESSES, running, settle
+from reducelab.sim.turns.recurrence import MAX_GUESSES, settle
 from reducelab.sim.turns.rehearsal import Rehearsal
 
 _LANES_FOR_A_CALL = 160  # guessing for so many lanes costs what one turn taken in order does
 _WORTH_KEEPING = 64  # turns guessed rightly
 _COUNTS = re.compile(r"add\.[su](16|32|64)")
-_FOLDS = re.compile(r"(add|mul|fma)\.(?:rn\.)?(?:ftz\.)?(f32|f64)")
 
 
 class Shorter(Exception):
@@ -114,7 +111,7 @@ class Stretch:
             start = plain(self.frame[register])
             start = self.frame.lanes.spread(cast(start, guesser.dtype(start.dtype))).T
             starts.append(np.broadcast_to(start, self._shape).copy())
-        self._fold(group, starts[0])
+        fold(group.chain, self.rehearsal, self.by_turn, starts[0])
 
         def turn(starts: list[Array]) -> list[Array]:
             for register, start in zip(group.registers, starts, strict=True):
@@ -139,28 +136,6 @@ class Stretch:
         tables = {name: self.by_turn(self.values[name]) for name in names}
         in_order(group.cycle, carried, starts, tables, Frame(self.rehearsal, self.lanes, {}, set()))
         self.rehearsal.launch.work += self.turns * len(group.cycle) // 8
-
-    def _fold(self, group: Accumulators, starts: Array) -> None:
-        """For a plain sum or product, NumPy's own running total is the best first guess."""
-        forms = {_FOLDS.fullmatch(i.opcode) and i.name == "mul" for _, i, _ in group.chain}
-        if len(forms) != 1 or None in forms or starts.dtype.kind != "f":
-            return
-        terms: Array = np.empty((self.turns, len(group.chain), *self._shape[1:]), starts.dtype)
-        for number, (node, instruction, passed) in enumerate(group.chain):
-            if instruction.name == "fma" and passed != 2:
-                return
-            frame = Frame(self.rehearsal, self.lanes, {}, set())
-            frame.update((r, self.values[n]) for r, n in node.reads.items() if n in self.values)
-            first, *second = (
-                typed_reader(source, starts.dtype)(frame)
-                for position, source in enumerate(instruction.sources)
-                if position != passed
-            )
-            terms[:, number] = self.by_turn(odd_product(first, *second) if second else first)
-        ufunc = np.multiply if forms == {True} else np.add
-        terms = terms.reshape(-1, *self._shape[1:])
-        terms[0] = ufunc(starts[0], terms[0])
-        starts[1:] = running(ufunc, terms)[len(group.chain) - 1 : -1 : len(group.chain)]
 
 
 @lru_cache(maxsize=64)

@@ -11,6 +11,9 @@ class Status(IntEnum):
     OUT_OF_MEMORY = 2
     INVALID_CONFIGURATION = 9
     INVALID_PITCH = 12
+    INVALID_SYMBOL = 13
+    INVALID_DEVICE_FUNCTION = 98
+    INVALID_DEVICE = 101
     INVALID_HANDLE = 400
     NOT_FOUND = 500
     LAUNCH_FAILED = 719
@@ -27,6 +30,9 @@ _TEXTS = {
     Status.OUT_OF_MEMORY: "out of memory",
     Status.INVALID_CONFIGURATION: "invalid configuration argument",
     Status.INVALID_PITCH: "invalid pitch argument",
+    Status.INVALID_SYMBOL: "invalid device symbol",
+    Status.INVALID_DEVICE_FUNCTION: "invalid device function",
+    Status.INVALID_DEVICE: "invalid device ordinal",
     Status.INVALID_HANDLE: "invalid resource handle",
     Status.NOT_FOUND: "named symbol not found",
     Status.LAUNCH_FAILED: "unspecified launch failure",

@@ -42,6 +42,14 @@ class LoadedModule:
         assert isinstance(found, Buffer)
         return found
 
+    def move_variable(self, old: Buffer, new: Buffer) -> None:
+        """Give a variable other memory, before any kernel has run."""
+        new.write(0, old.data)
+        self.variables[self.variables.index(old)] = new
+        addresses = self.simulated.addresses
+        addresses.update({name: new.base for name in addresses if addresses[name] == old.base})
+        self.simulated.memory.free(old.base)
+
 
 class Function:
     def __init__(self, module: LoadedModule, kernel: Kernel, name: str) -> None:

@@ -1,0 +1,58 @@
+"""What a fatal signal in the program means. Often it is a device pointer, used on the host."""
+
+import re
+import signal
+
+from reducelab.runtime.cudart.front import Front, serves
+from reducelab.runtime.cudart.sites import statement_at
+
+_REGISTERS = 16
+_BAD_ADDRESS = (signal.SIGSEGV, signal.SIGBUS)
+
+
+class Signalled(Exception):
+    """The program cannot go on. If it crashed, the log says how."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+@serves("signal")
+def _signal(front: Front, number: int, address: int, address_unknown: int, registers: int) -> None:
+    if number in _BAD_ADDRESS:
+        suspects = front.process.get(registers, f"{_REGISTERS}Q") if address_unknown else (address,)
+        if _report_pointer(front, suspects):
+            raise Signalled(number)
+    if number != signal.SIGXCPU:  # which we sent, to learn where it is
+        front.context.log.crashed(number)
+    raise Signalled(number)
+
+
+def _report_pointer(front: Front, suspects: tuple[int, ...]) -> bool:
+    log, memory = front.context.log, front.context.memory
+    site = log.locate()
+    mentioned = set(re.findall(r"\w+", statement_at(site))) if site else set()
+    known = [address for address in suspects if memory.describe(address)]
+    if not known:
+        return False
+    # Where the registers hold several device pointers, the line says which is meant.
+    address = max(known, key=lambda each: str(memory.describe(each)).split(",")[0] in mentioned)
+    buffer, freed = memory.find(address), memory.freed(address)
+    if freed:
+        message = f"the host uses {memory.describe(address)}"
+        fix = "Free it once, after its last use."
+    elif buffer and buffer.is_shared:
+        offset = address - buffer.base
+        message = f"the host reaches byte {offset:,} of {buffer.name}, which has {buffer.nbytes:,}"
+        fix = "Check the index against the size that was allocated, which is in bytes."
+    else:
+        message = (
+            f"the host uses {memory.describe(address)}, a device pointer, as if it were its own"
+        )
+        fix = (
+            "Copy the data to the host with cudaMemcpy first, or allocate it with "
+            "cudaMallocManaged. Free it with cudaFree."
+        )
+    origin = freed.site if freed else buffer and buffer.site
+    log.report("out-of-bounds", message, "The program crashes here.", fix, [origin or None])
+    return True

@@ -1,0 +1,104 @@
+// Read before every source file: what programs for CUDA 9 to 12 use, and later releases removed.
+#pragma once
+#ifdef __CUDACC__
+
+// A warp function with no mask acts on the lanes that are active. These are templates, so that a
+// program's own overload for double, which old cards lacked, still wins.
+#define REDUCELAB_SHUFFLE(name)                                          \
+    template <class T, class Lane>                                       \
+    __device__ inline T name(T value, Lane lane, int width = 32) {       \
+        return name##_sync(__activemask(), value, lane, width);          \
+    }
+REDUCELAB_SHUFFLE(__shfl)
+REDUCELAB_SHUFFLE(__shfl_up)
+REDUCELAB_SHUFFLE(__shfl_down)
+REDUCELAB_SHUFFLE(__shfl_xor)
+
+// The votes are built in, and so are renamed. Only the word is: libraries have types called __any.
+#define __ballot reducelab_ballot
+#define __any reducelab_any
+#define __all reducelab_all
+__device__ inline unsigned __ballot(int vote) { return __ballot_sync(__activemask(), vote); }
+__device__ inline int __any(int vote) { return __any_sync(__activemask(), vote); }
+__device__ inline int __all(int vote) { return __all_sync(__activemask(), vote); }
+
+// Inlined, it can tell how large the host's array is, and so whether the copy fits.
+extern "C" cudaError_t reducelab_copy(void *, const void *, size_t, cudaMemcpyKind, size_t, size_t);
+template <class To, class From>
+__attribute__((always_inline, artificial)) inline cudaError_t
+cudaMemcpy(To *to, From *from, size_t count, cudaMemcpyKind kind) {
+    return reducelab_copy((void *)to, (const void *)from, count, kind, __builtin_object_size(to, 0),
+                          __builtin_object_size(from, 0));
+}
+
+#if CUDART_VERSION >= 13000
+
+#define cudaThreadSynchronize cudaDeviceSynchronize
+#define cudaThreadExit cudaDeviceReset
+#define cudaThreadSetLimit cudaDeviceSetLimit
+#define cudaThreadGetLimit cudaDeviceGetLimit
+#define cudaThreadSetCacheConfig cudaDeviceSetCacheConfig
+#define cudaThreadGetCacheConfig cudaDeviceGetCacheConfig
+
+struct cudaDevicePropWithClocks : cudaDeviceProp {
+    int clockRate, memoryClockRate, deviceOverlap, computeMode, kernelExecTimeoutEnabled;
+    int maxTexture1DLinear, singleToDoublePrecisionPerfRatio, cooperativeMultiDeviceLaunch;
+};
+
+inline cudaError_t cudaGetDeviceProperties(cudaDevicePropWithClocks *out, int device) {
+    *out = cudaDevicePropWithClocks();
+    cudaDeviceGetAttribute(&out->clockRate, cudaDevAttrClockRate, device);
+    cudaDeviceGetAttribute(&out->memoryClockRate, cudaDevAttrMemoryClockRate, device);
+    cudaDeviceGetAttribute(&out->deviceOverlap, cudaDevAttrGpuOverlap, device);
+    return cudaGetDeviceProperties(static_cast<cudaDeviceProp *>(out), device);
+}
+
+#define cudaDeviceProp cudaDevicePropWithClocks
+
+// These took a device's number. They are hints, so where to does not matter here.
+inline cudaError_t cudaMemPrefetchAsync(const void *pointer, size_t count, int,
+                                        cudaStream_t stream = 0) {
+    return cudaMemPrefetchAsync(pointer, count, cudaMemLocation(), 0, stream);
+}
+
+inline cudaError_t cudaMemAdvise(const void *pointer, size_t count, cudaMemoryAdvise advice, int) {
+    return cudaMemAdvise(pointer, count, advice, cudaMemLocation());
+}
+
+namespace thrust {
+template <class Argument, class Result>
+struct unary_function {
+    typedef Argument argument_type;
+    typedef Result result_type;
+};
+
+template <class First, class Second, class Result>
+struct binary_function {
+    typedef First first_argument_type;
+    typedef Second second_argument_type;
+    typedef Result result_type;
+};
+
+template <class T = void>
+struct identity {
+    template <class U>
+    __host__ __device__ U operator()(const U &value) const { return value; }
+};
+}  // namespace thrust
+
+#define REDUCELAB_OPERATOR(name, result)                                                    \
+    struct name {                                                                           \
+        template <class A, class B>                                                         \
+        __host__ __device__ auto operator()(const A &a, const B &b) const { return result; } \
+    };
+namespace cub {
+REDUCELAB_OPERATOR(Sum, a + b)
+REDUCELAB_OPERATOR(Difference, a - b)
+REDUCELAB_OPERATOR(Max, b > a ? b : a)
+REDUCELAB_OPERATOR(Min, b < a ? b : a)
+REDUCELAB_OPERATOR(Equality, a == b)
+REDUCELAB_OPERATOR(Inequality, a != b)
+}  // namespace cub
+
+#endif  // CUDA 13
+#endif  // __CUDACC__

@@ -1,0 +1,147 @@
+// The socket to reducelab, and the report of a crash.
+
+#include "forward.h"
+
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+extern char __executable_start, __etext;
+
+namespace {
+
+struct Call {
+    char name[96];
+    Arguments arguments;
+    Word page_faults;
+    Frames frames;
+};
+
+// While it serves a call, reducelab may need things done that only this process can do.
+enum Verb : Word { RETURN, MAP, PRINT, EXIT };
+
+struct Order {
+    Verb verb;
+    Word address, size, offset, protection;
+};
+
+int channel, shared_file;
+pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+thread_local int last_error;
+
+void transmit(const void *data, size_t size) {
+    if (TEMP_FAILURE_RETRY(send(channel, data, size, MSG_NOSIGNAL)) < 0) _exit(1);
+}
+
+size_t receive(void *data, size_t size) {
+    ssize_t received = TEMP_FAILURE_RETRY(recv(channel, data, size, 0));
+    if (received <= 0) _exit(1);
+    return received;
+}
+
+int obey_until_answered() {
+    static char text[4096];
+    for (Order order;;) {
+        receive(&order, sizeof order);
+        if (order.verb == RETURN) return order.size;
+        if (order.verb == MAP) {
+            Word mapped = (Word)mmap((void *)order.address, order.size, order.protection,
+                                     MAP_SHARED | MAP_FIXED, shared_file, order.offset);
+            transmit(&mapped, sizeof mapped);
+        } else if (order.verb == PRINT) {
+            fwrite(text, 1, receive(text, sizeof text), stdout);
+        } else {
+            fflush(stdout);
+            _exit(1);
+        }
+    }
+}
+
+void on_signal(int number, siginfo_t *info, void *context) {
+    mcontext_t &machine = ((ucontext_t *)context)->uc_mcontext;
+#ifdef __x86_64__
+    void *registers = machine.gregs, *interrupted = (void *)machine.gregs[REG_RIP];
+#else
+    void *registers = machine.regs, *interrupted = (void *)machine.pc;
+#endif
+    // An x86 does not say which address it was, if no process could have one so high.
+    Word address_unknown = info->si_code == SI_KERNEL;
+    forward("signal", {Word(number), Word(info->si_addr), address_unknown, Word(registers)},
+            frames_here(interrupted));
+}
+
+// It runs before the constructors that register the program's kernels.
+__attribute__((constructor(101))) void start() {
+    const char *descriptors = getenv("REDUCELAB_DESCRIPTORS");
+    if (!descriptors || sscanf(descriptors, "%d %d", &channel, &shared_file) != 2) _exit(1);
+    fcntl(channel, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    frames_here();  // The first backtrace loads a library, which a signal handler must not do.
+
+    static char spare_stack[1 << 17];  // for when the program's own has overflowed
+    stack_t stack = {spare_stack, 0, sizeof spare_stack};
+    sigaltstack(&stack, nullptr);
+    struct sigaction action = {};
+    action.sa_sigaction = on_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU};
+    for (int number : fatal) sigaction(number, &action, nullptr);
+}
+
+}  // namespace
+
+Frames frames_here(void *interrupted) {
+    void *addresses[MOST_FRAMES];
+    Frames frames = {};
+    int depth = backtrace(addresses, MOST_FRAMES), kept = 0;
+    for (int i = 0; i < depth; ++i) {
+        // A return address is just past the call, and may belong to the next line.
+        char *address = (char *)addresses[i] - (addresses[i] != interrupted);
+        if (&__executable_start < address && address < &__etext)
+            frames.offsets[kept++] = address - &__executable_start;
+    }
+    return frames;
+}
+
+int forward(const char *name, const Arguments &arguments, const Frames &frames) {
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    Call call = {"", arguments, Word(usage.ru_minflt + usage.ru_majflt), frames};
+    strncpy(call.name, name, sizeof call.name - 1);
+    pthread_mutex_lock(&turn);
+    transmit(&call, sizeof call);
+    int status = obey_until_answered();
+    pthread_mutex_unlock(&turn);
+    if (status) last_error = status;
+    return status;
+}
+
+extern "C" int cudaPeekAtLastError() { return last_error; }
+
+extern "C" int cudaGetLastError() {
+    int status = last_error;
+    last_error = 0;
+    return status;
+}
+
+// The arguments of nearly every CUDA function are pointers and integers. Reading more of them than
+// the caller passed is harmless on x86-64 and Arm64. It is weak, so that calls.cpp comes first.
+#define FORWARD(name)                                                                          \
+    extern "C" __attribute__((weak)) int name(Word a, Word b, Word c, Word d, Word e, Word f,  \
+                                              Word g, Word h, Word i, Word j, Word k, Word l) { \
+        return forward(#name, {a, b, c, d, e, f, g, h, i, j, k, l});                           \
+    }
+
+// Written for each program: a FORWARD for every function of CUDA's and its libraries that it uses.
+#include "functions.h"

@@ -1,0 +1,89 @@
+"""Starts a program, serves its calls, and ends it if it will not end."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+
+from reducelab.runtime.context import Context
+from reducelab.runtime.cudart import allocations, copies, device, launches  # noqa: F401
+from reducelab.runtime.cudart.crashes import Signalled
+from reducelab.runtime.cudart.executable import Executable
+from reducelab.runtime.cudart.front import Front
+from reducelab.runtime.cudart.process import Call, Process
+from reducelab.runtime.errors import Stopped
+
+_GLANCE_SECONDS = 0.25
+# A call counts for no more than this against the time limit: a large copy is our slowness.
+_MOST_SECONDS_A_CALL = 0.005
+
+
+class Session:
+    def __init__(self, front: Front, timeout: float) -> None:
+        self.front = front
+        self.signal = 0
+        """The one that the program died of, or that we stopped it with."""
+        self._timeout = timeout
+        self._simulated = 0
+        self._serving = self._its_cpu_then = self._glanced = 0.0
+
+    def serve(self, until: str | None = None) -> Call | None:
+        """To the program's end, or to its next call of that name, which is left to be answered."""
+        front, process = self.front, self.front.process
+        try:
+            while not process.ended:
+                if call := process.next_call(_GLANCE_SECONDS):
+                    if call.name == until:
+                        return call
+                    started = time.process_time()
+                    front.serve(call)
+                    self._serving += min(time.process_time() - started, _MOST_SECONDS_A_CALL)
+                if not process.ended and self._is_endless():
+                    self._interrupt()
+        except Signalled as signalled:
+            self.signal = signalled.number
+            if self.signal == signal.SIGXCPU:
+                front.context.log.endless(self._timeout)
+        except Stopped:
+            self.signal = signal.SIGKILL
+        if not process.ended:
+            front.show_printed()
+            process.stop()
+        return None
+
+    def _is_endless(self) -> bool:
+        """Processor time counts, so that a program may wait for its user as long as it likes."""
+        if time.monotonic() - self._glanced < _GLANCE_SECONDS:
+            return False
+        self._glanced, its_cpu = time.monotonic(), self.front.process.cpu_seconds()
+        if self._simulated != self.front.context.simulated:
+            self._simulated = self.front.context.simulated
+            self._serving, self._its_cpu_then = 0, its_cpu
+        return self._serving + its_cpu - self._its_cpu_then > self._timeout
+
+    def _interrupt(self) -> None:
+        """Its next call says where it is: its own, or that of the signal's handler."""
+        process = self.front.process
+        call = process.next_call(_GLANCE_SECONDS)
+        if not call and not process.ended:
+            os.kill(process.pid, signal.SIGXCPU)
+            call = process.next_call(1)
+        self.front.frames = call.frames if call else ()
+        raise Signalled(signal.SIGXCPU)
+
+
+@contextmanager
+def start(
+    executable: Executable,
+    arguments: Sequence[str],
+    context: Context,
+    timeout: float,
+    capture: bool,
+) -> Iterator[Session]:
+    with ExitStack() as stack:
+        argv = [executable.sources[0].path.stem, *arguments]
+        process = stack.enter_context(closing(Process(executable.path, argv, capture=capture)))
+        front = Front(context, process, executable)
+        stack.callback(front.sites.close)
+        yield Session(front, timeout)

@@ -1,0 +1,42 @@
+// Each case makes one mistake in its host code. A comment gives its name, and the finding's kind.
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+__global__ void sum(const float *in, float *total, int n) {
+    if (threadIdx.x < n) atomicAdd(total, in[threadIdx.x]);
+}
+__device__ float result;
+
+int deeper(volatile int *n) { volatile int next = *n + 1; return deeper(&next) + next; }  // recursion: wrong-result crashed
+
+int main(int argc, char **argv) {
+    std::string name = argv[1];
+    std::vector<float> host(32, 1), few(8);
+    float *d_in, *d_total, *shared, total = 0;
+    cudaMalloc((void **)&d_in, 32 * sizeof(float)); cudaMalloc(&d_total, sizeof(float));
+    cudaMallocManaged(
+        reinterpret_cast<void **>(&shared), sizeof(float));
+    cudaMemcpy(d_in, host.data(), 32 * sizeof(float), cudaMemcpyHostToDevice);
+    puts("started");
+    volatile int n = 2;
+    if (name == "read") printf("%f", d_total[0]);  // read: out-of-bounds d_total, a device pointer
+    if (name == "free") free(d_in);  // free: out-of-bounds d_in, a device pointer
+    if (name == "freed") cudaFree(shared), printf("%f", *shared);  // freed: out-of-bounds shared, which line
+    if (name == "twice") cudaFree(d_in), cudaFree(d_in);  // twice: out-of-bounds frees d_in
+    if (name == "uncleared") sum<<<1, 32>>>(d_in, d_total, 32);  // uncleared: uninitialized d_total
+    if (name == "unset") sum<<<1, 32>>>(d_in, shared, 32);  // unset: uninitialized shared
+    if (name == "host") sum<<<1, 32>>>(host.data(), d_in, 32);  // host: out-of-bounds launch 1 of sum
+    if (name == "block") sum<<<1, 2048>>>(d_in, d_total, 32);  // block: launch threads
+    if (name == "swapped") cudaMemcpy(d_in, &total, 4, cudaMemcpyDeviceToHost);  // swapped: launch destination is d_in
+    if (name == "stack") cudaMemcpy(&total, d_in, 128, cudaMemcpyDeviceToHost);  // stack: out-of-bounds only 4
+    if (name == "heap") cudaMemcpy(&few[1], d_in, 128, cudaMemcpyDeviceToHost);  // heap: out-of-bounds only 28
+    if (name == "symbol") cudaMemcpyToSymbol(&result, &total, 4);  // symbol: launch symbol
+    if (name == "null") *(volatile int *)argv[argc] = 0;  // null: wrong-result crashed
+    if (name == "throw") few.at(8 + n) = 0;  // throw: wrong-result crashed
+    if (name == "recursion") deeper(&n);
+    if (name == "spin") while (n > 1) n = (n + 127) / 128 + 1;  // spin: hang without starting
+    if (name == "relaunch") while (n > 1) sum<<<1, 32>>>(d_in, d_total, 0);  // relaunch: hang without starting
+    return name == "status" ? 7 : 0;
+}

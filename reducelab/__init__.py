@@ -19,6 +19,7 @@ _HOMES = {
     "reduce": "reducelab.api.reduce",
     "run": "reducelab.api.ladder",
     "show": "reducelab.api.show",
+    "simulate_pycuda": "reducelab.api.simulate",
     "sweep": "reducelab.api.ladder",
     "trace": "reducelab.api.trace",
     "tune": "reducelab.api.tune",
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from reducelab.api.ladder import sweep as sweep
     from reducelab.api.reduce import reduce as reduce
     from reducelab.api.show import show as show
+    from reducelab.api.simulate import simulate_pycuda as simulate_pycuda
     from reducelab.api.trace import trace as trace
     from reducelab.api.tune import tune as tune
     from reducelab.cli.magic import load_ipython_extension as load_ipython_extension

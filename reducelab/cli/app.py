@@ -23,6 +23,7 @@ COMMANDS = [
     "list",
     "show",
     "check",
+    "exec",
     "explain",
     "trace",
     "tune",
@@ -86,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     program = typer.main.get_command(build_app(named or COMMANDS))
     try:
         status = program.main(
-            arguments if words else ["--help"], "reducelab", standalone_mode=False
+            arguments if words else ["--help"], "reducelab", standalone_mode=False, obj=words
         )
     except typer.TyperException as error:
         help_command = " ".join(["reducelab", *named, "--help"])

@@ -1,5 +1,6 @@
 """Which device runs the kernels, and why."""
 
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def choose_device(device: str = "auto", card: str | Path | Card = "t4") -> Devic
 def _gpu(why: str) -> Device:
     # These two questions take a millisecond, where importing PyCUDA takes a hundred.
     require_driver()
+    if getattr(sys.modules.get("pycuda"), "simulated", False):
+        raise GpuUnavailable("PyCUDA is being simulated")
     if find_spec("pycuda") is None:
         raise GpuUnavailable("PyCUDA is not installed")
     try:

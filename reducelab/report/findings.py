@@ -17,7 +17,7 @@ def findings_lines(findings: Iterable[Finding], path: str = "", source: str = ""
     """Each finding with its lines quoted from `source`, the text of the file shown as `path`."""
     lines: list[Line] = []
     for finding in findings:
-        lines += [[], *_finding_lines(finding, path, source)]
+        lines += [[], *framed(finding, quoted_lines(finding.lines, path, source))]
     return lines[1:]
 
 
@@ -38,10 +38,11 @@ def _gutter(numbers: tuple[int, ...]) -> str:
     return " " * max(2, len(str(max(numbers, default=0))))
 
 
-def _finding_lines(finding: Finding, path: str, source: str) -> list[Line]:
+def framed(finding: Finding, quotes: list[Line]) -> list[Line]:
+    """Its message above the lines that it quotes, and its advice below."""
     gutter = _gutter(finding.lines)
     lines = paragraph(finding.message, "strong", label=Span(f"{finding.kind}: ", "bad"))
-    lines += quoted_lines(finding.lines, path, source)
+    lines += quotes
 
     seen = "" if finding.n is None else f"first at n = {finding.n:,}"
     for label, text in (("seen", seen), ("why", finding.why), ("fix", finding.fix)):

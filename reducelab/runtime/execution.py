@@ -6,6 +6,9 @@ from pathlib import Path
 from reducelab.devices.card import Card
 from reducelab.runtime.log import Log
 
+MOST_OUTPUT_BYTES = 16 << 20
+"""Of what a program prints, no more than this is collected."""
+
 
 @dataclass(frozen=True)
 class Request:

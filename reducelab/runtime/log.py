@@ -23,8 +23,9 @@ class Site(NamedTuple):
 class Launched:
     kernel: str
     line: int | None
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
+    grid: tuple[int, int, int] | None
+    block: tuple[int, int, int] | None
+    """None for an operation of gpuarray's own, which NumPy computes."""
     shared: int
     time_us: float
     """Modelled."""
@@ -45,6 +46,8 @@ class Log:
         self.main = main
         """The file that a finding's `lines` are in; by default, the one that is running."""
         self.locate = locate
+        self.callers: Callable[[], Iterable[Site]] = lambda: ()
+        """The lines that led to the one that is running, the nearest first."""
         self.findings: list[Finding] = []
         self.notes: list[str] = []
         self.launches: list[Launched] = []
@@ -85,6 +88,8 @@ class Log:
             return
         self._seen.add(key)
         main = self._own_file()
+        if all(site.path != main for site in places):
+            places += [site for site in self.callers() if site.path == main][:1]
         lines = tuple(site.line for site in places if site.path == main)
         details = finding.details | {"sites": [list(site) for site in places]}
         self.add(replace(finding, lines=lines, details=details))
@@ -121,8 +126,12 @@ class Log:
         return f"line {site.line}" + f" of {PurePath(site.path).name}" * elsewhere
 
     def clear(self) -> None:
-        """Start afresh, as between tests: a fault that was reported may be reported again."""
-        self.findings, self.notes, self.launches, self._seen = [], [], [], set()
+        self.findings, self.notes, self.launches = [], [], []
+        self.allow_repeats()
+
+    def allow_repeats(self) -> None:
+        """A fault that has been reported may be reported again, as when a cell is run again."""
+        self._seen.clear()
 
     def _own_file(self) -> str | None:
         site = None if self.main else self.locate()

@@ -1,0 +1,1 @@
+"""PyCUDA's interface, over the simulated context. `imports.py` says which module plays which."""

@@ -1,0 +1,242 @@
+"""`pycuda.gpuarray.GPUArray`. Its arithmetic is NumPy's, on the simulated card's memory."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
+
+from reducelab.runtime.pycuda import array_memory
+from reducelab.runtime.pycuda.allocations import host_bytes, mem_alloc
+from reducelab.runtime.pycuda.errors import Partial
+from reducelab.runtime.pycuda.session import Contents, session
+from reducelab.runtime.pycuda.streams import Stream, handle_of
+from reducelab.sim.lanes import Array
+
+__all__ = ["GPUArray"]
+
+
+class Flags(NamedTuple):
+    c_contiguous: bool
+    f_contiguous: bool
+    forc: bool
+
+
+def compute(
+    name: str, function: Callable[..., Any], *operands: Any, out: "GPUArray | None" = None
+) -> "GPUArray":
+    """Apply a function to the values of arrays and to scalars, as one modelled launch."""
+    arrays = [each for each in operands if isinstance(each, GPUArray)]
+    if not all(each.flags.forc for each in arrays):
+        raise RuntimeError("only contiguous arrays may be used as arguments to this operation")
+    with session().calling("cuLaunchKernel"), np.errstate(all="ignore"):
+        values = [array_memory.load(x) if isinstance(x, GPUArray) else x for x in operands]
+        result = np.asarray(function(*values))
+        if out is None:
+            out = GPUArray(result.shape, result.dtype, order="F" if np.isfortran(result) else "C")
+        array_memory.store(out, result)
+        array_memory.log_launch(name, sum(each.nbytes for each in [*arrays, out]))
+    return out
+
+
+def _divide(a: Any, b: Any) -> Any:
+    """As in C, integers stay integers."""
+    dtype = np.result_type(a, b)
+    return a / b if dtype.kind in "fc" else ((a - np.fmod(a, b)) // b).astype(dtype)
+
+
+def _operator(function: Callable[[Any, Any], Any], how: str = "") -> Callable[..., Any]:
+    def apply(self: "GPUArray", other: Any) -> Any:
+        if isinstance(other, GPUArray):
+            if () not in (self.shape, other.shape) and self.shape != other.shape:
+                raise NotImplementedError("Broadcasting binary operator with shapes that differ")
+        elif not np.isscalar(other):
+            return NotImplemented
+        operands = (other, self) if how == "reflected" else (self, other)
+        if how == "compares":  # the answer has the operands' type, not bool
+            dtype = np.result_type(*(each.dtype for each in operands if isinstance(each, GPUArray)))
+            return compute("comparison", lambda a, b: function(a, b).astype(dtype), *operands)
+        return compute("arithmetic", function, *operands, out=self if how == "in place" else None)
+
+    return apply
+
+
+def _operators(function: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any], ...]:
+    return tuple(_operator(function, how) for how in ("", "reflected", "in place"))
+
+
+class GPUArray(Partial):
+    __array_priority__ = 100
+
+    def __init__(
+        self,
+        shape: Any,
+        dtype: DTypeLike,
+        allocator: Callable[[int], Any] | None = mem_alloc,
+        base: "GPUArray | None" = None,
+        gpudata: Any = None,
+        strides: tuple[int, ...] | None = None,
+        order: str = "C",
+    ) -> None:
+        self.shape = tuple(map(operator.index, shape if np.iterable(shape) else [shape]))
+        self.dtype = np.dtype(dtype)
+        self.ndim, self.itemsize = len(self.shape), self.dtype.itemsize
+        self.size = self.mem_size = math.prod(self.shape)
+        self.nbytes = self.size * self.itemsize
+        sides = [self.shape[:k] if order == "F" else self.shape[k + 1 :] for k in range(self.ndim)]
+        self.strides = strides or tuple(self.itemsize * math.prod(side) for side in sides)
+        flags = self._layout().flags
+        self.flags = Flags(flags.c_contiguous, flags.f_contiguous, flags.forc)
+        self.allocator, self.base, self.gpudata = allocator or mem_alloc, base, gpudata
+        if gpudata is None and self.size:
+            self.gpudata = self.allocator(self.nbytes)
+        if self.size and (buffer := session().context.memory.find(self.ptr)):
+            known = session().contents.pop(buffer, None)
+            if gpudata is None or (known and known.dtype == self.dtype):
+                session().contents[buffer] = Contents(self.dtype)
+
+    @property
+    def ptr(self) -> int:
+        return operator.index(self.gpudata or 0)
+
+    def set(self, ary: Array, async_: bool = False, stream: Stream | None = None) -> None:
+        if ary.size != self.size or ary.dtype != self.dtype:
+            raise ValueError("ary and self must have the same size and dtype")
+        with session().calling("cuMemcpyHtoD") as context:
+            array_memory.store(self, ary.reshape(self.shape))
+            context.clock.transfer(self.nbytes, handle_of(stream), "upload")
+
+    def get(
+        self,
+        ary: Array | None = None,
+        pagelocked: bool = False,
+        async_: bool = False,
+        stream: Stream | None = None,
+    ) -> Array:
+        if ary is not None and (ary.size != self.size or ary.dtype != self.dtype):
+            raise TypeError("self and ary must have the same size and dtype")
+        result = np.empty_like(self._layout())
+        with session().calling("cuMemcpyDtoH") as context:
+            if self.flags.forc:
+                session().name(self.ptr, self)
+                context.read(host_bytes(result), self.ptr, handle_of(stream))
+            else:
+                result[...] = array_memory.load(self, must_be_written=False)
+                context.clock.transfer(self.nbytes, handle_of(stream), "download")
+        if ary is not None:
+            ary[...] = result.reshape(ary.shape)
+        return result if ary is None else ary
+
+    def set_async(self, ary: Array, stream: Stream | None = None) -> None:
+        self.set(ary, stream=stream)
+
+    def get_async(self, stream: Stream | None = None, ary: Array | None = None) -> Array:
+        return self.get(ary, stream=stream)
+
+    def copy(self) -> "GPUArray":
+        order = "F" if np.isfortran(self._layout()) else "C"
+        result = GPUArray(self.shape, self.dtype, order=order)
+        result[...] = self
+        return result
+
+    def fill(self, value: Any, stream: Stream | None = None) -> "GPUArray":
+        return compute("fill", lambda: value, out=self)
+
+    def astype(self, dtype: DTypeLike, stream: Stream | None = None) -> "GPUArray":
+        return self if self.dtype == dtype else compute("astype", lambda a: a.astype(dtype), self)
+
+    def mul_add(self, selffac: Any, other: "GPUArray", otherfac: Any, **options: Any) -> "GPUArray":
+        return compute("arithmetic", lambda a, b: selffac * a + otherfac * b, self, other)
+
+    def reverse(self, stream: Stream | None = None) -> "GPUArray":
+        return compute("reverse", lambda a: a.ravel()[::-1].reshape(a.shape), self)
+
+    def any(self, stream: Stream | None = None, allocator: object = None) -> "GPUArray":
+        return compute("any", np.any, self)
+
+    def all(self, stream: Stream | None = None, allocator: object = None) -> "GPUArray":
+        return compute("all", np.all, self)
+
+    def conj(self) -> "GPUArray":
+        return compute("arithmetic", np.conj, self)
+
+    real = property(lambda self: compute("arithmetic", np.real, self))
+    imag = property(lambda self: compute("arithmetic", np.imag, self))
+    T = property(lambda self: self.transpose())
+
+    def reshape(self, *shape: Any, order: Any = "C") -> "GPUArray":
+        if not self.flags.forc:
+            raise RuntimeError("only contiguous arrays may be used as arguments to this operation")
+        shape = np.broadcast_to(0, self.size).reshape(*shape).shape  # works out any -1
+        return GPUArray(shape, self.dtype, self.allocator, self, self.ptr, order=order)
+
+    def ravel(self) -> "GPUArray":
+        return self.reshape(self.size)
+
+    def view(self, dtype: DTypeLike | None = None) -> "GPUArray":
+        return self._viewed(lambda layout: layout.view(dtype or self.dtype))
+
+    def squeeze(self) -> "GPUArray":
+        return self._viewed(np.squeeze)
+
+    def transpose(self, axes: Any = None) -> "GPUArray":
+        return self._viewed(lambda layout: layout.transpose(axes))
+
+    def __getitem__(self, index: Any) -> "GPUArray":
+        parts = index if isinstance(index, tuple) else (index,)
+        if any(np.iterable(part) for part in parts):
+            raise IndexError("invalid subindex: a GPUArray takes only integers and slices")
+        return self._viewed(lambda layout: layout[parts if ... in parts else (*parts, ...)])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        part = self[index]
+        if np.isscalar(value):
+            part.fill(value)
+        elif not isinstance(value, GPUArray):
+            part.set(np.asarray(value))
+        elif (value.size, value.dtype) != (part.size, part.dtype):
+            raise ValueError("src and dst must have the same shape and dtype")
+        else:
+            array_memory.copy(part, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("scalar has no len()")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.get())
+
+    def __str__(self) -> str:
+        return str(self.get())
+
+    def __repr__(self) -> str:
+        return repr(self.get())
+
+    def __neg__(self) -> "GPUArray":
+        return compute("arithmetic", operator.neg, self)
+
+    def __abs__(self) -> "GPUArray":
+        return compute("arithmetic", abs, self)
+
+    __add__, __radd__, __iadd__ = _operators(operator.add)
+    __sub__, __rsub__, __isub__ = _operators(operator.sub)
+    __mul__, __rmul__, __imul__ = _operators(operator.mul)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(_divide)
+    __pow__, __rpow__, __ipow__ = _operators(operator.pow)
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = (
+        _operator(getattr(operator, name), "compares")
+        for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    )
+
+    def _layout(self) -> Array:
+        """An array of the same shape and strides, for NumPy to slice. It must never be read."""
+        return as_strided(np.empty(1, self.dtype), self.shape, self.strides, writeable=False)
+
+    def _viewed(self, change: Callable[[Array], Array]) -> "GPUArray":
+        new = change(old := self._layout())
+        address = self.ptr + new.ctypes.data - old.ctypes.data
+        return GPUArray(new.shape, new.dtype, self.allocator, self, address, new.strides)

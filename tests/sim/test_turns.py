@@ -33,6 +33,8 @@ ORDINARY = {
     "store": "s += x; out[j] = __float_as_int(s);",
     "in place": "out[j] += in[j];",
     "total in memory": "out[n + 8 * i] += in[j];",
+    "total in shared memory": "tile[t] += x;",
+    "table": "s += x * tile[128 + j % 64];",
     "search": "if (x > 3.7f) break; k++;",
 }
 AWKWARD = {
@@ -43,6 +45,9 @@ AWKWARD = {
     "past the end": "s += f[j + 700];",
     "guarded store": "if (x > 0) out[j] = j;",
     "infinities": "s += x * 3e38f; p *= x * 1e9f;",
+    "unwritten": "s += tile[128 + j / 4 % 128];",
+    "race in shared memory": "tile[j % 128] = x;",
+    "tangled": "if (x > m || (at & 3) == 0) { m = x; at &= j; }",
     "chase": "k = in[k] & 1023;",
 }
 
@@ -50,9 +55,12 @@ AWKWARD = {
 def both_ways(statements, threads, blocks, turns, seed, monkeypatch):
     data = np.random.default_rng(seed).standard_normal(threads * blocks * turns + 5, np.float32)
     body = f"""const float* f = (const float*)in; {STATE} int step = gridDim.x * blockDim.x;
+    __shared__ float tile[256];
+    for (int j = t; j < 192; j += blockDim.x) tile[j] = j;
+    __syncthreads();
     {'_Pragma("unroll 4")' * (seed % 2)} for (int j = i; j < n; j += step) {{ float x = f[j];
     {"".join(f"{{ {each} }}" for each in statements)} }}
-    {RESULTS}"""
+    __syncthreads(); d += tile[in[0] & 127 ? t : 0]; {RESULTS}"""
     options = {"grid": blocks, "block": threads, "outputs": len(data) + 8 * threads * blocks}
     quick_out, quick = run(body, data=data.view(np.int32), **options)
     monkeypatch.setattr(together, "MOST_LANES", 0)
@@ -68,7 +76,7 @@ def test_an_ordinary_loop_takes_much_less_work(name, monkeypatch):
     assert both_ways([ORDINARY[name]], 1, 1, 3000, 0, monkeypatch) > 2
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(26))
 def test_any_loop_gives_the_same_either_way(seed, monkeypatch):
     chance = random.Random(seed)
     statements = [*chance.sample(list(ORDINARY.values()), 2), *[*AWKWARD.values()][seed // 2 :][:1]]

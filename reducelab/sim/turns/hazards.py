@@ -5,25 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reducelab.sim.lanes import Array, Lanes, Selection
+from reducelab.sim.lanes import Array
 from reducelab.sim.observers.events import Access
 from reducelab.sim.region import expand
 from reducelab.sim.split import Split
 from reducelab.sim.turns.rehearsal import Abandoned
-from reducelab.sim.turns.stretch import Stretch
-
-
-def in_real_lanes(stretch: Stretch, access: Access) -> Access:
-    """The access as the real blocks made it. A thread has a row for each turn, if they differ."""
-    real = stretch.frame.lanes
-    if access.lanes is not stretch.lanes or real.active is not None:
-        raise Abandoned
-    at = stretch.by_turn(expand(access.at))
-    if not _moves(at):
-        at = at[:1]
-    rows = Selection(np.tile(real.rows.index, len(at)))
-    at = at.transpose(1, 0, 2).reshape(real.columns.size, -1).T
-    return access._replace(lanes=Lanes(rows, real.columns), at=at)
 
 
 def require_independent(accesses: Sequence[Access], turns: int, threads: int) -> None:
@@ -48,13 +34,16 @@ def require_independent(accesses: Sequence[Access], turns: int, threads: int) ->
                 if _stores(access) and access.lanes.count < turns * threads:  # the next turn's read
                     raise Abandoned
                 places[same] = access
-        cells = np.sort(np.concatenate([expand(place.at).ravel("K") for place in places]))
+        cells = np.sort(np.concatenate([*map(_cells, places)]))
         if (cells[1:] - cells[:-1] < max(place.size for place in places)).any():
             raise Abandoned
 
 
-def _moves(at: Array) -> bool:
-    return bool((at[1] != at[0]).any() or (at != at[0]).any())
+def _cells(access: Access) -> Array:
+    cells = expand(access.at)
+    if access.region.space == "shared":  # each block has its own
+        cells = cells + np.arange(cells.shape[1]) * 2 * access.region.nbytes
+    return cells.ravel("K")
 
 
 def _stores(access: Access) -> bool:

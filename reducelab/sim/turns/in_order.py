@@ -52,7 +52,7 @@ def in_order(
             found and simple and len(sources) == len(found.inputs) and results == [*found.outputs]
         ):
             arguments = ", ".join(variables[name] for name in node.reads.values())
-            return f"{named(_through_a_frame(node, scratch))}({arguments})"
+            return f"{named(_through_a_frame(node, scratch, results))}({arguments})"
         operands = (
             typed(node.reads[s.name], t)
             if type(s) is Register
@@ -91,11 +91,11 @@ def in_order(
                 row[...] = value
 
 
-def _through_a_frame(node: Node, frame: Frame) -> Callable[..., Value]:
+def _through_a_frame(node: Node, frame: Frame, types: list[np.dtype]) -> Callable[..., Value]:
     def run(*values: Value) -> Value:
         frame.update(zip(node.reads, values, strict=True))
         node.step(frame)
-        results = [frame[register] for register in node.writes]
+        results = [cast(frame[name], t) for name, t in zip(node.writes, types, strict=True)]
         return results if len(results) > 1 else results[0]
 
     return run

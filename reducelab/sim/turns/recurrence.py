@@ -7,6 +7,7 @@ the misses give a better guess. So a poor guess costs time, and can never give a
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ MAX_GUESSES = 24
 _PATIENCE = 6  # guesses, before it is clear that each mends only a turn or two
 _WIDE = 128  # lanes from which a Python loop over the turns beats NumPy's strided accumulate
 _SUMMING = {"add", "sub", "fma", "mad", "mul", "div"}
-_BITWISE: dict[str, np.ufunc] = {"or": np.bitwise_or, "and": np.bitwise_and}
+_BITWISE: dict[str, np.ufunc] = {"or": np.bitwise_or, "and": np.bitwise_and, "xor": np.bitwise_xor}
 
 Improve = Callable[[Array, Array], Array]
 """From what turns were guessed to start with and then ended with: what they really end with."""
@@ -47,10 +48,8 @@ def guesser(cycle: Sequence[Instruction], first_users: Sequence[Instruction]) ->
         return Guesser(unchanged, types)
     if names & _SUMMING:
         return Guesser(_as_a_sum, types)
-    if "xor" in names:
-        return Guesser(_as_parity, types)
-    for name in names & _BITWISE.keys():
-        return Guesser(lambda _, ends: running(_BITWISE[name], ends), types)  # noqa: B023
+    if bitwise := names & _BITWISE.keys():
+        return Guesser(partial(_as_bits, _BITWISE[max(bitwise)]), types)
     return Guesser(_as_a_record, types)
 
 
@@ -102,6 +101,8 @@ def unchanged(starts: Array, ends: Array) -> Array:
 
 def _as_a_sum(starts: Array, ends: Array) -> Array:
     """What a turn adds hardly depends on the total, so each miss carries on to all later turns."""
+    if starts.dtype.kind == "b":  # a flag that rides along with a sum
+        return _as_a_record(starts, ends)
     excess = np.zeros(starts.shape, starts.dtype)
     np.subtract(starts[1:], ends[:-1], out=excess[1:])
     if excess.dtype.kind == "f" and not np.isfinite(excess).all():
@@ -109,8 +110,11 @@ def _as_a_sum(starts: Array, ends: Array) -> Array:
     return np.asarray(ends - running(np.add, excess))
 
 
-def _as_parity(starts: Array, ends: Array) -> Array:
-    return np.asarray(starts[0] ^ running(np.bitwise_xor, starts ^ ends))
+def _as_bits(combine: np.ufunc, starts: Array, ends: Array) -> Array:
+    before, after = (table.view(UNSIGNED[table.itemsize]) for table in (starts, ends))
+    if combine is np.bitwise_xor:
+        return np.asarray(before[0] ^ running(combine, before ^ after)).view(ends.dtype)
+    return running(combine, after).view(ends.dtype)
 
 
 def _as_a_record(starts: Array, ends: Array) -> Array:

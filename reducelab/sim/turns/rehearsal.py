@@ -1,7 +1,7 @@
 """Run a turn's instructions with no effect: nothing is written, and no observer is told."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -39,7 +39,15 @@ class _NoFaults(Faults):
 class Rehearsal(Batch, Observer):
     """Stands in for the batch, and listens to itself."""
 
-    def __init__(self, batch: Batch, lanes: Lanes, values: dict[str, Value]) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        lanes: Lanes,
+        values: dict[str, Value],
+        view: Callable[[Region], Region] | None = None,
+    ) -> None:
+        """`view` shows a block's own memory to these lanes. Without it, they may not touch any."""
+        self._real, self._view = batch, view
         self.launch, self.threads, self.lanes = batch.launch, batch.threads, lanes
         self.blocks = np.broadcast_to(0, lanes.columns.index[-1] + 1)
         self.faults, self.observers, self.origins = _NoFaults(), [self], Origins()
@@ -79,12 +87,14 @@ class Rehearsal(Batch, Observer):
                 )
 
     def region(self, slot: int) -> Region | None:
-        """Only global memory, since a block's own memory has no copy for each turn."""
-        if not (found := self.launch.memory.allocations.get(slot)):
+        found = self._real.region(slot)
+        if found and slot not in self.launch.memory.allocations:
+            found = self._view and self._view(found)
+        if not found:
             raise Abandoned
         if not self._node.writes:
             found = copy.copy(found)
-            found.store = lambda *_: None  # type: ignore[method-assign]
+            vars(found).update(store=lambda *_: None)
         return found
 
     def on_access(self, access: Access, values: list[Value]) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 from reducelab.sim.frame import Frame
 from reducelab.sim.instructions.types import DTYPES
-from reducelab.sim.lanes import Array, Lanes, Selection, Value, rectangle, select
-from reducelab.sim.split import Split, cast, lift, narrow, plain
+from reducelab.sim.lanes import Array, Value
+from reducelab.sim.split import Split, cast, lift, plain
 from reducelab.sim.turns.accumulators import Accumulators, accumulators_of, fold
 from reducelab.sim.turns.body import Body
 from reducelab.sim.turns.in_order import in_order
+from reducelab.sim.turns.layouts import Layouts
 from reducelab.sim.turns.recurrence import MAX_GUESSES, settle
 from reducelab.sim.turns.rehearsal import Rehearsal
 
@@ -29,19 +30,12 @@ class Shorter(Exception):
 
 
 class Stretch:
-    """Its lanes have the frame's columns over and over, once for each turn."""
-
     def __init__(self, body: Body, frame: Frame, turns: int) -> None:
         self.body, self.frame, self.turns = body, frame, turns
-        real = frame.lanes
-        self._shape = (turns, real.columns.size, real.rows.size)
-        columns = _columns(0, turns * real.columns.size)
-        if real.active is None:
-            self.lanes = rectangle(real.rows, columns)
-        else:
-            self.lanes = Lanes(real.rows, columns, np.tile(real.active, turns))
+        self.layouts = layouts = Layouts(frame.lanes, turns)
+        self.lanes, self._shape, self._by_turn = layouts.lanes, layouts.shape, layouts.by_turn
         fixed = {name: self._repeated(frame[name]) for name in body.inputs - body.carried.keys()}
-        self.rehearsal = Rehearsal(frame.batch, self.lanes, fixed)
+        self.rehearsal = Rehearsal(frame.batch, self.lanes, fixed, layouts.for_every_turn)
         self.values = self.rehearsal.values
 
     def rehearse(self) -> None:
@@ -54,15 +48,6 @@ class Stretch:
             raise Shorter(first // self._shape[1], at_exit=True)
         self._solve(self.body.carried)
         self.rehearsal.run(self.body.nodes)
-
-    def at_the_end(self, register: str) -> Value:
-        width = self._shape[1]
-        last = rectangle(self.lanes.rows, _columns((self.turns - 1) * width, self.turns * width))
-        return narrow(self.values[self.body.carried[register]], self.lanes, last)
-
-    def by_turn(self, value: Value) -> Array:
-        """A value as (turns, columns, rows)."""
-        return self.lanes.spread(plain(value)).T.reshape(self._shape)
 
     def _repeated(self, value: Value) -> Value:
         if type(value) is not Split:
@@ -111,14 +96,14 @@ class Stretch:
             start = plain(self.frame[register])
             start = self.frame.lanes.spread(cast(start, guesser.dtype(start.dtype))).T
             starts.append(np.broadcast_to(start, self._shape).copy())
-        fold(group.chain, self.rehearsal, self.by_turn, starts[0])
+        fold(group.chain, self.rehearsal, self._by_turn, starts[0])
 
         def turn(starts: list[Array]) -> list[Array]:
             for register, start in zip(group.registers, starts, strict=True):
-                self.values[register] = start.reshape(-1, self._shape[2]).T
+                self.values[register] = self.layouts.from_turns(start)
             self.rehearsal.rerun(group.cycle)
             ends = (self.values[self.body.carried[register]] for register in group.registers)
-            return [self.by_turn(cast(e, s.dtype)) for s, e in zip(starts, ends, strict=True)]
+            return [self._by_turn(cast(e, s.dtype)) for s, e in zip(starts, ends, strict=True)]
 
         improvers = [guesser.improve for guesser in group.guessers]
         guesses = max(2, min(MAX_GUESSES, _LANES_FOR_A_CALL // starts[0][0].size))
@@ -133,14 +118,9 @@ class Stretch:
         carried = {name: self.body.carried[name] for name in group.registers}
         names = [*carried, *carried.values()]
         names += [n for node in group.cycle for n in (*node.reads.values(), *node.writes.values())]
-        tables = {name: self.by_turn(self.values[name]) for name in names}
+        tables = {name: self._by_turn(self.values[name]) for name in names}
         in_order(group.cycle, carried, starts, tables, Frame(self.rehearsal, self.lanes, {}, set()))
         self.rehearsal.launch.work += self.turns * len(group.cycle) // 8
-
-
-@lru_cache(maxsize=64)
-def _columns(start: int, stop: int) -> Selection:
-    return select(np.arange(start, stop))
 
 
 @lru_cache(maxsize=64)

@@ -11,8 +11,8 @@ from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.region import shifted, slot_of
 from reducelab.sim.turns.accumulators import accumulators_of
 from reducelab.sim.turns.body import ALWAYS, Body, body_of
-from reducelab.sim.turns.hazards import in_real_lanes, require_independent
-from reducelab.sim.turns.rehearsal import Abandoned, Made
+from reducelab.sim.turns.hazards import require_independent
+from reducelab.sim.turns.rehearsal import Abandoned
 from reducelab.sim.turns.stretch import Shorter, Stretch
 from reducelab.sim.watchdog import Watchdog
 
@@ -79,29 +79,30 @@ class TurnsTogether:
 
     def _run(self, turn: BasicBlock, stretch: Stretch) -> None:
         stretch.rehearse()
-        batch, frame, body = self._batch, stretch.frame, stretch.body
+        batch, frame, body, layouts = self._batch, stretch.frame, stretch.body, stretch.layouts
         made = [stretch.rehearsal.made[n] for n in body.nodes if n in stretch.rehearsal.made]
-        arrays = batch.launch.memory.allocations
         written = {access.region.base for access, _ in made if access.instruction.name == "st"}
-        made = [Made(a._replace(region=arrays[slot_of(a.region.base)]), v) for a, v in made]
-        real = {
-            number: in_real_lanes(stretch, access)
-            for number, (access, _) in enumerate(made)
-            if access.region.watched or access.region.base in written
-        }
-        require_independent(list(real.values()), stretch.turns, frame.lanes.count)
+        accesses = []
+        for access, values in made:
+            region = batch.region(slot_of(access.region.base))
+            assert region
+            access = access._replace(region=region)
+            can_race = region.watched or region.base in written
+            accesses.append((access, layouts.real_access(access) if can_race else None, values))
+        require_independent([a for _, a, _ in accesses if a], stretch.turns, frame.lanes.count)
 
         # Nothing can go wrong from here on.
-        for number, (access, values) in enumerate(made):
-            if access.instruction.name == "st":
-                access.region.watched = True
-                for k, value in enumerate(values):
-                    at = shifted(access.at, k * value.itemsize)
-                    access.region.store(access.lanes, at, value, None)
+        for access, real, values in accesses:
+            if real and real.instruction.name == "st":
+                real.region.watched = True
+                for number, value in enumerate(values):
+                    at = shifted(real.at, number * value.itemsize)
+                    real.region.store(real.lanes, at, layouts.as_rows(value, real.lanes), None)
             for observer in batch.observers:
-                observer.on_turns_access(access, real.get(number))
+                observer.on_turns_access(access, real)
         self._announce_blocks(stretch)
-        frame.update({register: stretch.at_the_end(register) for register in body.carried})
+        for register, end in body.carried.items():
+            frame[register] = layouts.in_last_turn(stretch.values[end])
         frame.written.update(body.carried)
 
     def _announce_blocks(self, stretch: Stretch) -> None:
@@ -130,6 +131,6 @@ def _plain_body(turn: BasicBlock, dataflow: Dataflow) -> Body | None:
     for node in body.nodes:
         if (access := node.instruction) and (access.address or access.name == "atom"):
             is_plain = dataflow.role(access) in (Role.READ, Role.WRITE)
-            if not is_plain or node in cycles or {"shared", "local"} & set(access.modifiers):
+            if not is_plain or node in cycles or "local" in access.modifiers:
                 return None
     return body

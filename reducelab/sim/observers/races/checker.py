@@ -75,7 +75,7 @@ class RaceObserver(Observer):
 
     def on_turns_access(self, access: Access, real: Access | None) -> None:
         if real:
-            self._record(real)
+            self.on_access(real, [])
 
     def _record(self, access: Access) -> Visit:
         visit = Visit(next(self._clock), self._first_block, access)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reducelab.compiler import probe, static_shared
 from reducelab.compiler.cpp import confine
 from reducelab.compiler.cpp.bundle import Bundle
-from reducelab.compiler.cpp.definitions import find_definitions
+from reducelab.compiler.cpp.definitions import declared, find_definitions
 from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.cpp.markers import Mark, Marks
 from reducelab.compiler.cpp.unused import Outline
@@ -29,7 +29,7 @@ def build(
     unit: Unit, files: Bundle, kernels: Sequence[str], compiler: str
 ) -> dict[str, Ptx | CompileError]:
     code = Preprocessed(files, unit.defines)
-    names = {each.name: [p.name for p in each.parameters] for each in find_definitions(files, code)}
+    written = {each.name: each.parameters for each in find_definitions(files, code)}
     files = device_code_of(unit, files, code)
     marking = _MarkingCompiler(compiler)
     outputs = compile_each(files, kernels, marking)
@@ -43,7 +43,11 @@ def build(
         except CompileError as error:
             results[kernel] = error
             continue
-        parameters = probe.named(ptx.parameters, names.get(kernel.partition("<")[0].strip(), []))
+        name = re.split(r"\s*[<(]", kernel)[0]
+        overload = declared(kernel[len(name) + 1 : -1]) if kernel.endswith(")") else ()
+        parameters = probe.named(
+            ptx.parameters, [p.name for p in overload or written.get(name, ())]
+        )
         notes = (*marking.notes[kernel], *_omissions(files, output))
         results[kernel] = replace(ptx, parameters=parameters, notes=notes)
     return results
@@ -104,7 +108,7 @@ def _checked(output: Output, kernel: str, unit: Unit, files: Bundle) -> Ptx:
 
 
 def _weakened(kernel: str, files: Bundle, marks: Marks, dropped: set[Mark]) -> Iterator[Note]:
-    name = re.split(r"\s*<", kernel)[0].rpartition("::")[2]
+    name = re.split(r"\s*[<(]", kernel)[0].rpartition("::")[2]
     braces = [each for each in marks.places if not each.variable and name.encode() in each.function]
     if not braces or dropped.intersection(braces):
         message = (

@@ -29,7 +29,8 @@ def compile_bundle(bundle: Bundle, kernels: Sequence[str], architecture: int) ->
     name = f"/{bundle.name}"
     fields = field_names([*bundle.preamble, bundle.text, *bundle.headers.values()])
     text = bundle.text + probe.signature_probe(kernels, fields)
-    ptx, entries, log = nvrtc_process.run((name, text, headers, options, [*kernels]))
+    addresses = [probe.address(kernel) for kernel in kernels]
+    ptx, entries, log = nvrtc_process.run((name, text, headers, options, addresses))
     symbols = dict(zip(kernels, entries, strict=False))
     return Output(_without_unused_globals(ptx).encode(), symbols, log)
 

@@ -62,6 +62,12 @@ class Parameter:
         return self.fields[0].dtype if self.width > 1 else self.dtype
 
 
+def address(kernel: str) -> str:
+    """An expression for a kernel such as `k<float>`, or for an overload such as `k(float* in)`."""
+    overload = re.fullmatch(r"([\w:]+)(\(.*\))", kernel)
+    return f"static_cast<void (*){overload[2]}>(&{overload[1]})" if overload else f"&{kernel}"
+
+
 def signature_probe(kernels: Sequence[str], field_names: Sequence[str]) -> str:
     """C++ cannot list a struct's fields, so the probe tries each name that one may have."""
     names = list(dict.fromkeys(field_names))[:_MOST_FIELD_NAMES]
@@ -71,7 +77,7 @@ def signature_probe(kernels: Sequence[str], field_names: Sequence[str]) -> str:
     fields = ", ".join(f"reducelab_probe::_Field{number}" for number in range(len(names)))
     lines = (
         f'extern "C" {{ __device__ auto {SIGNATURE}_{index} = '
-        f"reducelab_probe::_Describer<{fields}>::_describe(decltype(&{kernel})()); }}\n"
+        f"reducelab_probe::_Describer<{fields}>::_describe(decltype({address(kernel)})()); }}\n"
         for index, kernel in enumerate(kernels)
     )
     return f'\n\n#line 1 "{FILE}"\nnamespace reducelab_probe {{ {finders}}} ' + "".join(lines)
@@ -79,13 +85,13 @@ def signature_probe(kernels: Sequence[str], field_names: Sequence[str]) -> str:
 
 def instance_probe(kernel: str) -> str:
     """Makes nvcc emit the kernel, even a template or a static one, as a launch would."""
-    return f'\n\n#line 1 "{FILE}"\nauto reducelab_instance = &{kernel};\n'
+    return f'\n\n#line 1 "{FILE}"\nauto reducelab_instance = {address(kernel)};\n'
 
 
 def entry_probe(kernels: Sequence[str]) -> str:
     """Makes the compiler emit each kernel, even a template or a static one, and name its symbol."""
     return f'\n#line 1 "{FILE}"\n' + "".join(
-        f'extern "C" {{ __device__ auto reducelab_entry_{index} = &{kernel}; }}\n'
+        f'extern "C" {{ __device__ auto reducelab_entry_{index} = {address(kernel)}; }}\n'
         for index, kernel in enumerate(kernels)
     )
 

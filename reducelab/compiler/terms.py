@@ -113,8 +113,8 @@ class Evaluator:
         if isinstance(term, Variable):
             return self.number(term.term)
         if term.name == "if":
-            condition = self.number(term.operands[0])
-            return None if condition is None else self.number(term.operands[1 if condition else 2])
+            condition, first, second = map(self.number, term.operands)
+            return None if condition is None and first != second else first if condition else second
         return _calculate(term.name, [self.number(operand) for operand in term.operands])
 
     def _tree(self, term: Term) -> ast.expr | None:
@@ -132,15 +132,19 @@ class Evaluator:
 
     def _combine(self, term: Operation) -> ast.expr | None:
         trees = [self._tree(operand) for operand in term.operands]
-        if term.name == "if" and isinstance(trees[0], ast.Constant):
-            return trees[1 if trees[0].value else 2]
+        if term.name == "if":
+            condition, first, second = trees
+            if isinstance(condition, ast.Constant):
+                return first if condition.value else second
+            if first and second and ast.dump(first) == ast.dump(second):
+                return first
         parts = [tree for tree in trees if tree]
         if len(parts) < len(trees) or term.name == "list":
             return None
         if all(isinstance(part, ast.Constant) for part in parts):
             return self._tree(self.number(term))
         if term.name == "if":
-            return parts[1] if parts[1] is parts[2] else ast.IfExp(*parts)
+            return ast.IfExp(*parts)
         if term.name in _BINARY:
             sign = _BINARY[term.name][1]()
             if isinstance(sign, ast.cmpop):

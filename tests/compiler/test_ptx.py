@@ -170,6 +170,8 @@ def test_an_unknown_compiler_is_refused(monkeypatch, compile_file):
     [
         ("#define T float\n#define min(a, b) a\n#include <algorithm>\n", "min(-INFINITY, 1)"),
         ("#include <iostream>\nusing namespace std;\n", "max(n, 3) + std::abs(*in) + log2(n)"),
+        ("#include <stdio.h>  \n#include <math.h>  // sqrt\n\n", "1"),
+        ("void host() {\n#define ONE 1\n}\n#if ONE  // on\n#endif  \n", "ONE"),
         ("typedef unsigned int uint;\n", "uint32_t(n) + uint(INT_MAX) + pow(2, n)"),
         ("PYBIND11_MODULE(name, m) { m.def(); }\nstd::mt19937 generator(1);\n", "1"),
     ],

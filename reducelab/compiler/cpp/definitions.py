@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -33,6 +33,11 @@ class Definition:
     line: int
     """Where it starts, or the `#include` that leads to it."""
     in_header: bool
+    signatures: tuple[str, ...]
+    """How to ask the compiler for each function of this name, as in `k(const float* in, int n)`.
+
+    Only an overloaded kernel needs this.
+    """
 
     @property
     def needs_arguments(self) -> bool:
@@ -59,16 +64,24 @@ def find_definitions(files: Bundle, code: Preprocessed) -> tuple[Definition, ...
         text = code.texts.get(name, "")
         if "__global__" not in text:
             continue
-        lines = syntax.line_numbers(files.text)
+        lines, row_at = syntax.line_numbers(files.text), syntax.row_finder(text)
         for node in syntax.items(text):
-            row = text.encode().count(b"\n", 0, syntax.untemplated(node).start_byte)
+            row = row_at(syntax.untemplated(node).start_byte)
             line = files.included_at.get(name) or lines[min(row, len(lines) - 1)]
             if not (kernel := _definition(node, line, in_header=name != files.name)):
                 continue
             # Of a template and its specialisations, or of overloads, the first that fits stands.
-            if kernel.name not in found or kernel.is_reduction > found[kernel.name].is_reduction:
-                found[kernel.name] = kernel
+            first = found.setdefault(kernel.name, kernel)
+            signatures = tuple(dict.fromkeys(first.signatures + kernel.signatures))
+            chosen = kernel if kernel.is_reduction > first.is_reduction else first
+            found[kernel.name] = replace(chosen, signatures=signatures)
     return tuple(found.values())
+
+
+def written_kernels(text: str) -> list[str]:
+    """The names that stand after a `__global__`, whatever `#if` makes of them."""
+    code = _ATTRIBUTE.sub(" ", syntax.bare_code(text.encode()).decode())
+    return re.findall(r"\b__global__\b[^(;{]*?(\w+)\s*\([^{;]*\{", code)
 
 
 def declared(text: str) -> tuple[Declared, ...]:
@@ -111,7 +124,11 @@ def _definition(node: Node, line: int, in_header: bool) -> Definition | None:
     template = " ".join(text_of(node.child_by_field_name("parameters")).split())
     name = "::".join(filter(None, [*reversed(scopes), signature[1]]))
     parameters = declared(signature[2])
-    return Definition(name, template, declared(template[1:-1]), parameters, line, in_header)
+    bare = ", ".join(" ".join(each.split("=")[0].split()) for each in split_arguments(signature[2]))
+    signatures = () if template else (f"{name}({bare})",)
+    return Definition(
+        name, template, declared(template[1:-1]), parameters, line, in_header, signatures
+    )
 
 
 def _parents(node: Node) -> Iterator[Node]:

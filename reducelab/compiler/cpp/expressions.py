@@ -33,7 +33,7 @@ class Expressions:
                 return int(node.type == "true")
             case "parenthesized_expression" | "condition_clause" | "comma_expression":
                 return [None, *map(self.term, children)][-1]
-            case "initializer_list" | "argument_list":
+            case "initializer_list" | "argument_list" | "subscript_argument_list":
                 return apply("list", *map(self.term, children))
             case "binary_expression":
                 sign = text_of(part("operator"))

@@ -94,9 +94,9 @@ def _is_host_using(used: set[bytes]) -> bool:
 
 
 def blank(text: str, nodes: Iterable[Node]) -> str:
-    code = bytearray(text.encode())
+    code, uncommented = bytearray(text.encode()), syntax.without_comments(text.encode())
     for node in nodes:
-        original = node.text or b""
+        original = uncommented[node.start_byte : node.end_byte]
         code[node.start_byte : node.end_byte] = original.translate(syntax.SPACES)
         # An `#if` inside a function may end outside it, and a `#define` outlives it.
         for directive in syntax.DIRECTIVE.finditer(original):

@@ -62,6 +62,7 @@ class Marks:
     def __init__(self, files: Bundle) -> None:
         self._files, self._texts = files, {files.name: files.text, **files.headers}
         self._lines = {name: syntax.line_numbers(text) for name, text in self._texts.items()}
+        self._rows = {name: syntax.row_finder(text) for name, text in self._texts.items()}
         every_text = [*files.preamble, *self._texts.values()]
         self._global_words = find_global_words(every_text)
         self._storage_words = find_device_words(every_text) | _NOT_PLAIN_LOCALS
@@ -92,11 +93,10 @@ class Marks:
 
     def _marks_in(self, function: _Function) -> Iterator[Mark]:
         head = frozenset(words(function.head))
-        code = self._texts[function.file].encode()
 
         def mark(offset: int, variable: str) -> Mark:
             offset += function.start
-            line = self._lines[function.file][code.count(b"\n", 0, offset)]
+            line = self._lines[function.file][self._rows[function.file](offset)]
             return Mark(function.file, line, offset, variable, head)
 
         if b"constexpr" in head:  # The compiler itself refuses an unset variable there.

@@ -1,15 +1,16 @@
 """A user's file, as they saved it: its device code, its kernels and its launch line."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reducelab.compiler.cpp import host_code, syntax
 from reducelab.compiler.cpp.bundle import bundle
-from reducelab.compiler.cpp.definitions import Definition, find_definitions
+from reducelab.compiler.cpp.definitions import Definition, find_definitions, written_kernels
 from reducelab.compiler.cpp.launch_line import LaunchLine, kernel_name, parse_launch_line
 from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.files import clean, read_text
+from reducelab.compiler.launch import Launch
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 
@@ -24,7 +25,21 @@ class Source:
     kernels: tuple[str, ...]
     """The names of its kernels, and of those in the headers beside it."""
     launch: LaunchLine
-    definitions: tuple[Definition, ...] = ()
+    definitions: tuple[Definition, ...]
+    whole: Unit
+    """With its host code, and with the macros, folders and headers that it was read with."""
+    has_host_code: bool
+    python_launches: tuple[Launch, ...] = ()
+
+    @property
+    def switched_off(self) -> list[str]:
+        """The kernels that an `#if` leaves out."""
+        present = {name.rpartition("::")[2] for name in self.kernels}
+        written = dict.fromkeys(written_kernels(self.whole.text))
+        return [name for name in written if name not in present]
+
+    def unit(self, kernel: str) -> Unit:
+        return replace(self.whole, text=self.device_code, kernel=kernel)
 
     def choose_kernel(self, name: str | None = None) -> str:
         """The kernel that is asked for, else the launch line's, else the only one that fits."""
@@ -79,13 +94,24 @@ def read_source(path: Path | str) -> Source:
     return source_from_text(read_text(Path(path)), path)
 
 
-def source_from_text(text: str, path: Path | str, *, confined: bool = False) -> Source:
-    """With `confined`, no header outside the file's own folder is opened."""
+def source_from_text(
+    text: str, path: Path | str, *, confined: bool = False, like: Unit | None = None
+) -> Source:
+    """With `confined`, no header outside the file's own folder is opened.
+
+    `like` gives the macros, the folders and the headers in memory to read it with.
+    """
     path = Path(path)
     text = clean(text, path)
     launch = parse_launch_line(text, path.name)
-    files = bundle(Unit(text, path, confined=confined))
-    texts = [text, *files.headers.values()]
-    device_code = host_code.blank_host_code(text, host_code.find_device_words(texts))
-    found = find_definitions(files, Preprocessed(files, ()))
-    return Source(path, text, device_code, tuple(k.name for k in found), launch, found)
+    whole = replace(like or Unit(text, path), text=text, path=path, confined=confined)
+    files = bundle(whole)
+    macros = [f"#define {name} {value}" for name, value in whole.defines]
+    device_words = host_code.find_device_words([*macros, text, *files.headers.values()])
+    device_code = host_code.blank_host_code(text, device_words)
+    code = Preprocessed(files, whole.defines)
+    found = find_definitions(files, code)
+    blanked = device_code.count("{") < text.count("{")
+    has_host_code = blanked or "<<<" in code.texts[files.name]
+    names = tuple(kernel.name for kernel in found)
+    return Source(path, text, device_code, names, launch, found, whole, has_host_code)

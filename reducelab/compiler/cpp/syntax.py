@@ -1,8 +1,9 @@
 """The outline of a CUDA file: its functions, types and variables, as tree-sitter reads them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser, Point, Range
@@ -43,7 +44,7 @@ def items(text: str) -> Iterator[Node]:
     """Everything that stands outside a function or class, in order, without comments."""
     code = without_comments(text.encode())
     code = _ALIGNMENT.sub(_spaces, code)  # it looks like a call
-    code = MACRO.sub(_spaces, code)  # one that ends in a space would swallow the next line
+    code = DIRECTIVE.sub(_shown_directive, code)
     # Macros and #ifdefs in a function's body derail the parser, so it is shown none. But it takes
     # `f() {};` for a variable, so a body that ends that way is shown as `{;}`.
     edges, shown = [0], bytearray(code)
@@ -80,6 +81,11 @@ def line_numbers(text: str) -> list[int]:
         renumbered = line.startswith("#line ") and re.match(r"#line (\d{1,9})\b", line)
         numbers.append(int(renumbered[1]) if renumbered else numbers[-1] + 1)
     return numbers
+
+
+def row_finder(text: str) -> Callable[[int], int]:
+    """Gives the row, from 0, that holds the byte at an offset."""
+    return partial(bisect_left, [found.start() for found in re.finditer(b"\n", text.encode())])
 
 
 def field_names(texts: Sequence[str]) -> list[str]:
@@ -162,6 +168,11 @@ def declarators(node: Node | None) -> Iterator[Node]:
             node = node.named_children[-1] if node.named_children else None
         else:
             node = node.child_by_field_name("declarator") or node.child_by_field_name("name")
+
+
+def _shown_directive(match: re.Match[bytes]) -> bytes:
+    """The parser needs only the conditions, and another that ends in a space swallows a line."""
+    return match[0] if match[1].startswith((b"if", b"el", b"endif")) else _spaces(match)
 
 
 def _spaces(match: re.Match[bytes]) -> bytes:

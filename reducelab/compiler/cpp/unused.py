@@ -5,7 +5,7 @@ other kernels, which may be broken or need a library such as cuRAND.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from tree_sitter import Node
@@ -41,6 +41,7 @@ class Outline:
             if b"##" in body
         }
         self._nodes = {name: list(syntax.items(text)) for name, text in self._texts.items()}
+        self._spans = {name: list(self._spans_in(name)) for name in self._texts}
         self._words = {node: words(node.text) for each in self._nodes.values() for node in each}
         self._by_name: dict[bytes, list[Node]] = {}
         self._nameless: list[Node] = []
@@ -53,15 +54,12 @@ class Outline:
 
     def at(self, places: Iterable[Place]) -> set[Node]:
         """The definitions that lie at these places."""
-        found = set()
-        for name, line in places:
-            code, lines = self._texts.get(name, "").encode(), self._texts.get(name, "")
-            rows = [row for row, each in enumerate(syntax.line_numbers(lines)) if each == line]
-            ends = [0, *(end.end() for end in re.finditer(b"\n", code)), len(code)]
-            for node in self._nodes.get(name, []):
-                if any(node.start_byte < ends[r + 1] and ends[r] < node.end_byte for r in rows):
-                    found.add(node)
-        return found
+        return {
+            node
+            for name, line in places
+            for node, first, last in self._spans.get(name, [])
+            if first <= line <= last
+        }
 
     def needed(self, kernels: Iterable[str], broken: set[Node]) -> set[Node]:
         """What the kernels lead to. What is `broken` is needed only if they name it."""
@@ -95,6 +93,12 @@ class Outline:
         )
         named = dict(zip(self._files.headers, headers, strict=True))
         return replace(self._files, text=text, headers=named)
+
+    def _spans_in(self, name: str) -> Iterator[tuple[Node, int, int]]:
+        lines, row_at = syntax.line_numbers(self._texts[name]), syntax.row_finder(self._texts[name])
+        for node in self._nodes[name]:
+            own = lines[row_at(node.start_byte) : row_at(node.end_byte - 1) + 1] or [0]
+            yield node, min(own), max(own)
 
     def _may_go(self, node: Node) -> bool:
         whole = untemplated(node).type in _DEFINITIONS | _STATEMENTS

@@ -1,16 +1,10 @@
-"""Fits the timing model to published times, and judges it on cards that the fit has not seen."""
+"""Counts our stages at the sizes of the published times, for the timing model's fit."""
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import replace
 from functools import cache
-from statistics import fmean
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import least_squares
-
-from reducelab.devices.card import Card, load_card
-from reducelab.devices.model.estimate import Constants, estimate
+from reducelab.devices.card import load_card
+from reducelab.devices.model.fit import Sample
 from reducelab.devices.model.published import PAPER_CARD, PublishedTime, published
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.case import Case, attempt, contiguous
@@ -19,73 +13,11 @@ from reducelab.harness.kernels import open_kernel
 from reducelab.harness.planning import plan_passes
 from reducelab.harness.settings import Settings
 
-EXPECTED = Constants(
-    issue_cycles=1.3, barrier_slots=3, dependent_cycles=4, memory_latency_us=0.45, sharpness=3
-)
-"""What the hardware suggests. The fit starts here, and is pulled gently back."""
-PULL = 0.15
 USUAL_BLOCK = 256
 """For rows that do not give their block size."""
 BASE_CLOCK_MHZ = {"V100": 1312, "A100-PCIE-40GB": 765}
 """Nsight Compute holds a card at its base clock, and these rows do not give theirs."""
 TURNS = 8
-
-
-@dataclass(frozen=True)
-class Comparison:
-    published: PublishedTime
-    card: Card
-    """At the clock that the published time is taken to have had."""
-    modelled_us: float
-
-    @property
-    def error(self) -> float:
-        """As a share of the published time. Positive means that the model is slower."""
-        return self.modelled_us / self.published.time_us - 1
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A published time, beside our stage's first pass at that size. Later passes add under 1%."""
-
-    published: PublishedTime
-    card: Card
-    blocks: int
-    block: int
-    shared: int
-    counters: dict[str, float]
-
-    def compare(self, constants: Constants | None = None) -> Comparison:
-        time = estimate(self.card, self.blocks, self.block, self.shared, self.counters, constants)
-        return Comparison(self.published, self.card, time.time_us)
-
-
-def fit(without: str | None = None) -> Constants:
-    """The constants that best explain the published times, less those of the card named."""
-    chosen = [sample for sample in samples() if sample.card.name != without]
-    start = np.log(astuple(EXPECTED))
-
-    def misses(logarithms: NDArray[np.float64]) -> NDArray[np.float64]:
-        constants = Constants(*np.exp(logarithms))
-        errors = np.log1p([sample.compare(constants).error for sample in chosen])
-        return np.concatenate([errors, PULL * (logarithms - start)])
-
-    best = least_squares(misses, start).x
-    return Constants(*(round(float(value), 3) for value in np.exp(best)))
-
-
-def held_out() -> list[Comparison]:
-    """Every published row against the model, fitted without that row's card."""
-    constants = {name: fit(name) for name in {sample.card.name for sample in samples()}}
-    return [sample.compare(constants[sample.card.name]) for sample in samples()]
-
-
-def mean_errors(comparisons: Sequence[Comparison]) -> dict[str, float]:
-    """Each card's mean absolute error."""
-    return {
-        name: fmean(abs(each.error) for each in comparisons if each.card.name == name)
-        for name in dict.fromkeys(each.card.name for each in comparisons)
-    }
 
 
 @cache

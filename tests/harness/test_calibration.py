@@ -4,23 +4,25 @@ import pytest
 
 from reducelab.devices.choose import choose_device
 from reducelab.devices.model.estimate import fitted
+from reducelab.devices.model.fit import fit, held_out, mean_errors
 from reducelab.harness import calibration, ladder
+from reducelab.harness.calibration import samples
 from reducelab.harness.settings import Settings
 
 
 def test_each_card_is_within_15_percent_when_left_out_of_the_fit():
-    errors = calibration.mean_errors(calibration.held_out())
+    errors = mean_errors(held_out(samples()))
     assert set(errors) == {"V100", "A100", "RTX 3060", "T4"}
     assert max(errors.values()) < 0.15
 
 
 def test_leaving_a_card_out_changes_the_fit():
-    assert calibration.fit(without="T4") != calibration.fit()
+    assert fit(samples(), without="T4") != fit(samples())
 
 
 def test_the_saved_constants_are_the_fits():
     """After a change to a stage, a counter or the model, run `make model-fit`."""
-    assert asdict(fitted()) == pytest.approx(asdict(calibration.fit()), rel=0.03)
+    assert asdict(fitted()) == pytest.approx(asdict(fit(samples())), rel=0.03)
 
 
 @pytest.mark.parametrize(("stage", "turns"), [(3, 1), (7, 40)])

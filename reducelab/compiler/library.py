@@ -40,6 +40,12 @@ _CUDA = re.compile(
     | (cooperative_groups|cub|cuda|nv)(/\w+)+(\.h|\.cuh)?""",
     re.VERBOSE | re.ASCII,
 )
+LARGE_HOST_LIBRARY = re.compile(r"cublas|cudnn|cusparse|nccl|torch/|ATen/|c10/")
+BROUGHT_IN = {
+    "cuda_fp16.h": r"\b(__half\w*|half2\b|half\s*\*\s*(__restrict|\w+\s*[,)]))",
+    "cuda_bf16.h": r"nv_bfloat16",
+}
+"""Headers that such a library includes, each with what shows that a file uses it."""
 
 
 def replacement(name: str) -> str | None:

@@ -172,6 +172,7 @@ def test_an_unknown_compiler_is_refused(monkeypatch, compile_file):
         ("#include <iostream>\nusing namespace std;\n", "max(n, 3) + std::abs(*in) + log2(n)"),
         ("#include <stdio.h>  \n#include <math.h>  // sqrt\n\n", "1"),
         ("void host() {\n#define ONE 1\n}\n#if ONE  // on\n#endif  \n", "ONE"),
+        ("#include <cublas_v2.h>\n", "__half2float(__float2half(*in))"),
         ("typedef unsigned int uint;\n", "uint32_t(n) + uint(INT_MAX) + pow(2, n)"),
         ("PYBIND11_MODULE(name, m) { m.def(); }\nstd::mt19937 generator(1);\n", "1"),
     ],

@@ -53,14 +53,24 @@ class _Gatherer:
         self.names: dict[Path | str, str] = {}
         self.waiting: list[tuple[str, str, Path]] = []
         self.size = 0
+        self.left_out_at = 0
 
     def gather(self) -> Bundle:
         self.bundle.text = self._rewrite(self.unit.text, self.unit.path.parent, None)
         for name, text, folder in self.waiting:
             self.bundle.headers[name] = self._rewrite(text, folder, self.bundle.included_at[name])
+        self._stand_in_for_left_out_headers()
         if self.unit.confined:
             self.bundle.preamble += confine.LAST_OF_PREAMBLE
         return self.bundle
+
+    def _stand_in_for_left_out_headers(self) -> None:
+        """cuBLAS's and PyTorch's headers bring in CUDA's 16-bit types, and kernels rely on that."""
+        text = "\n".join([self.bundle.text, *self.bundle.headers.values()])
+        for header, use in library.BROUGHT_IN.items() if self.left_out_at else ():
+            if header not in self.bundle.included_at and re.search(use, text):
+                self.bundle.included_at[header] = self.left_out_at
+                self.bundle.preamble.append(f"#include <{header}>")
 
     def _rewrite(self, text: str, folder: Path, main_line: int | None) -> str:
         confined = self.unit.confined
@@ -80,6 +90,8 @@ class _Gatherer:
         if header := name and self._local(name, folder, target.startswith('"'), line):
             return f'#include "{header}"'
         header = library.replacement(name)
+        if library.LARGE_HOST_LIBRARY.match(name) or (header is None and not self.unit.confined):
+            self.left_out_at = line
         if header == "":
             return ""
         if header is None and self.unit.confined:

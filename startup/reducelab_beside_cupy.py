@@ -4,6 +4,8 @@ CuPy and cuda-python find NVIDIA's libraries through cuda-pathfinder, which pref
 to CUDA 12's, and either to a toolkit. So installing ours would switch them, in programs that never
 import reducelab. Python imports this file as it starts, and it does nothing until cuda-pathfinder
 is imported.
+
+PYTEST_DONT_REWRITE, or pytest warns that this was imported before it.
 """
 
 import sys

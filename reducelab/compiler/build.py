@@ -123,7 +123,7 @@ def _weakened(kernel: str, files: Bundle, marks: Marks, dropped: set[Mark]) -> I
     for mark in sorted(dropped):
         if mark.variable and outline.at([(mark.file, mark.line)]) & needed:
             line = files.main_line(mark.file, mark.line)
-            message = f"Line {line}: `{mark.variable}` was not checked for use before it is set."
+            message = f"`{mark.variable}` was not checked for use before it is set."
             yield Note("weakened", (line,), message)
     for scope, helpers in marks.unchecked.items():
         wait = "barrier" if scope == "block" else "shuffle or __syncwarp()"
@@ -136,8 +136,7 @@ def _weakened(kernel: str, files: Bundle, marks: Marks, dropped: set[Mark]) -> I
 
 def _omissions(files: Bundle, output: Output) -> Iterator[Note]:
     for error in output.left_out:
-        where = "".join(f" (line {line})" for line in error.lines)
-        message = f"Code that the kernel does not need failed to compile{where}: {error.message}."
+        message = f"Code that the kernel does not need failed to compile: {error.message}."
         yield Note("left-out", error.lines, message)
     for name, line in files.missing.items():
         message = f"{name} was not found, and the kernel was compiled without it."

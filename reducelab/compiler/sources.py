@@ -8,11 +8,11 @@ from pathlib import Path
 from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.cpp.definitions import split_arguments
 from reducelab.compiler.cpp.host_launches import read_launches
+from reducelab.compiler.cpp.launch import Launch, launch_from_terms
 from reducelab.compiler.cpp.source import Source, source_from_text
 from reducelab.compiler.embedded import notebook, numbered
 from reducelab.compiler.embedded.script import Program, Script
 from reducelab.compiler.files import read_text
-from reducelab.compiler.launch import Launch, launch_from_terms
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reducelab.compiler.cpp.launch import Value
 from reducelab.compiler.cpp.source import source_from_text
-from reducelab.compiler.launch import Value
 from reducelab.compiler.sources import launches_of
 
 KERNELS = """__global__ void k(const float* in, float* out, int n) {}

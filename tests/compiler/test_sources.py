@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reducelab.compiler.launch import Value
+from reducelab.compiler.cpp.launch import Value
 from reducelab.compiler.ptx import compile_kernels, compile_ptx
 from reducelab.compiler.sources import launches_of, read_sources
 from reducelab.errors import CompileError, ReducelabError

@@ -9,9 +9,9 @@ from reducelab.compiler.cpp import syntax
 from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.compiler.cpp.definitions import Definition
 from reducelab.compiler.cpp.host_calls import HostCalls, arguments_of, split_name
+from reducelab.compiler.cpp.launch import Launch, launch_from_terms
 from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.cpp.syntax import text_of
-from reducelab.compiler.launch import Launch, launch_from_terms
 from reducelab.compiler.terms import Operation, Term, Variable, aliases
 
 # Visual Studio's formatter writes `<< <grid, block>> >`.

@@ -7,10 +7,10 @@ from pathlib import Path
 from reducelab.compiler.cpp import host_code, syntax
 from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.cpp.definitions import Definition, find_definitions, written_kernels
+from reducelab.compiler.cpp.launch import Launch
 from reducelab.compiler.cpp.launch_line import LaunchLine, kernel_name, parse_launch_line
 from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.files import clean, read_text
-from reducelab.compiler.launch import Launch
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 

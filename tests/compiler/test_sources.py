@@ -117,6 +117,15 @@ def test_a_python_launch_is_read(read, call):
     assert launch.line == 7
 
 
+def test_a_method_launches_what_the_constructor_compiled(read):
+    script = f"""class Sum:
+    def __init__(self, threads=64):
+        self.threads, self.k = threads, SourceModule({BROKEN!r}).get_function("k")
+    def run(self, out, n):
+        self.k(out, n, block=(self.threads, 1, 1))"""
+    assert launches_of(read("a.py", script)[0])[0].block[0].number == 64
+
+
 def test_a_script_may_read_its_kernel_from_a_file(read):
     read("k.cu", BROKEN)
     script = "k = SourceModule(open('k.cu').read()).get_function('k')\nk(a, block=(64, 1, 1))"

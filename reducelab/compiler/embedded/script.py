@@ -67,8 +67,11 @@ class Script(Strings):
         self._path, self._python = path, ""
         for cell in cells:
             self._read_cell(cell)
-        for name in [name for name in self._functions if name not in self._called][::-1]:
-            self._enter(name, [], {})
+        # Callers come after what they call, and know more. But methods need `__init__` first.
+        order = sorted(self._functions, key=lambda name: name == "__init__")
+        for name in reversed(order):
+            if name not in self._called:
+                self._enter(name, [], {})
 
     def programs(self) -> list[Program]:
         unfinished = self.ingredients - self._compiled

@@ -83,7 +83,8 @@ def test_a_copy_fills_with_zeros_what_it_does_not_read(compiler):
     assert clean(body, data=[-1000] * 6)[:3].tolist() == [-4000, -2000, 0]
 
 
-@pytest.mark.parametrize("whose", ["t", "31 - t"])
+# The shift gives 0. Shown a plain `t`, newer NVRTCs reuse the stored value and load nothing.
+@pytest.mark.parametrize("whose", ["t + (n >> 30)", "31 - t"])
 def test_the_read_only_cache_does_not_see_this_launchs_writes(whose):
     body = f"out[t] = t;\n__syncthreads();\nout[32 + t] = READ(out + {whose});"
     (finding,) = run(body.replace("READ", "__ldg"), outputs=64)[1].findings

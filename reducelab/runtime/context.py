@@ -69,7 +69,7 @@ class Context:
         if not host.size:
             return
         rows = np.atleast_2d(host)
-        buffer, offsets = self._rows(address, *rows.shape, pitch, "copies to")
+        buffer, offsets = self._rows(address, len(rows), rows.shape[1], pitch, "copies to")
         self.clock.transfer(host.size, stream, "upload")
         for offset, row in zip(offsets, rows, strict=True):
             buffer.write(offset, np.ascontiguousarray(row))
@@ -79,7 +79,7 @@ class Context:
         if not host.size:
             return
         rows = np.atleast_2d(host)
-        buffer, offsets = self._rows(address, *rows.shape, pitch, "copies from")
+        buffer, offsets = self._rows(address, len(rows), rows.shape[1], pitch, "copies from")
         self.clock.transfer(host.size, stream, "download")
         buffer.notice_host_writes()
         self.wiring.copied_out(buffer, offsets[0], offsets[-1] + rows.shape[1])

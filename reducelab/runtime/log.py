@@ -44,7 +44,7 @@ class Log:
         self, main: str | None = None, locate: Callable[[], Site | None] = lambda: None
     ) -> None:
         self.main = main
-        """The file that a finding's `lines` are in; by default, the one that is running."""
+        """The file that a finding's `lines` are in; by default, the one most to blame."""
         self.locate = locate
         self.callers: Callable[[], Iterable[Site]] = lambda: ()
         """The lines that led to the one that is running, the nearest first."""
@@ -87,8 +87,8 @@ class Log:
         if key in self._seen or len(self.findings) >= MOST_FINDINGS:
             return
         self._seen.add(key)
-        main = self._own_file()
-        if all(site.path != main for site in places):
+        main = self.main or (places[0].path if places else None)
+        if self.main and all(site.path != main for site in places):
             places += [site for site in self.callers() if site.path == main][:1]
         lines = tuple(site.line for site in places if site.path == main)
         details = finding.details | {"sites": [list(site) for site in places]}

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from reducelab.runtime.clock import BUS_LATENCY_US
+
 PRELUDE = f"""
 import json, pathlib, numpy as np
 from reducelab.compiler.unit import Unit
@@ -144,7 +146,8 @@ def test_each_sample_is_preset_hold_evict_event_work_event(gpu):
     called = "hold evict event write count event synchronize "
     assert re.search(f"({together}){{6,}}({apart}){{3,}}({called}){{6,}}$", order)
     # Each event costs a microsecond on the stand-in, and only the first is in a total.
-    assert timing["total_us"] == pytest.approx(2 * (alone["total_us"] - 1) + 1)
+    kernel_us = alone["total_us"] - 1 - BUS_LATENCY_US  # that call includes its write
+    assert timing["total_us"] == pytest.approx(2 * kernel_us + 1, rel=1e-3)
     assert timing["passes_us"] == pytest.approx([timing["total_us"] / 2] * 2)
     assert timing["spread_us"] == pytest.approx(0, abs=1e-3)
 

@@ -1,6 +1,5 @@
 """`pycuda.driver`: memory on the card, and the host's memory that the card can reach."""
 
-import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from reducelab.runtime.errors import CudaError, Status
 from reducelab.runtime.pycuda.device import enumeration, ignored
 from reducelab.runtime.pycuda.errors import Partial
 from reducelab.runtime.pycuda.session import Contents, session
+from reducelab.runtime.pycuda.type_checks import python_int
 from reducelab.sim.lanes import Array
 
 __all__ = [
@@ -64,9 +64,9 @@ class DeviceAllocation(Partial):
 
 def mem_alloc(nbytes: int) -> DeviceAllocation:
     with session().calling("cuMemAlloc") as context:
-        if operator.index(nbytes) <= 0:
+        if python_int(nbytes, "the size of an allocation") <= 0:
             raise CudaError(Status.INVALID_VALUE)
-        return DeviceAllocation(context.memory.allocate(int(nbytes)))
+        return DeviceAllocation(context.memory.allocate(nbytes))
 
 
 def mem_alloc_like(array: Array) -> DeviceAllocation:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from reducelab.runtime.pycuda import array_memory
 from reducelab.runtime.pycuda.allocations import host_bytes, mem_alloc
-from reducelab.runtime.pycuda.errors import Partial
+from reducelab.runtime.pycuda.errors import NotSimulated
 from reducelab.runtime.pycuda.session import Contents, session
 from reducelab.runtime.pycuda.streams import Stream, handle_of
 from reducelab.sim.lanes import Array
@@ -68,7 +68,7 @@ def _operators(function: Callable[[Any, Any], Any]) -> tuple[Callable[..., Any],
     return tuple(_operator(function, how) for how in ("", "reflected", "in place"))
 
 
-class GPUArray(Partial):
+class GPUArray:
     __array_priority__ = 100
 
     def __init__(
@@ -162,6 +162,9 @@ class GPUArray(Partial):
 
     def conj(self) -> "GPUArray":
         return compute("arithmetic", np.conj, self)
+
+    def bind_to_texref(self, *texture: object, **options: object) -> None:
+        raise NotSimulated("GPUArray.bind_to_texref")
 
     real = property(lambda self: compute("arithmetic", np.real, self))
     imag = property(lambda self: compute("arithmetic", np.imag, self))

@@ -151,4 +151,5 @@ def _of_subset(reduction: Callable[..., GPUArray]) -> Callable[..., GPUArray]:
     )
 
 
-subset_sum, subset_dot, subset_min, subset_max = map(_of_subset, (sum, dot, min, max))
+subset_sum, subset_dot = _of_subset(sum), _of_subset(dot)
+subset_min, subset_max = _of_subset(min), _of_subset(max)

@@ -16,7 +16,7 @@ from reducelab.runtime.pycuda.device import enumeration, ignored
 from reducelab.runtime.pycuda.errors import NotSimulated
 from reducelab.runtime.pycuda.session import session
 from reducelab.runtime.pycuda.streams import Event, Stream, handle_of
-from reducelab.runtime.pycuda.type_checks import Argument, check_arguments
+from reducelab.runtime.pycuda.type_checks import Argument, check_arguments, python_int
 from reducelab.sim.batch import Dimensions
 from reducelab.sim.lanes import Array
 from reducelab.sim.layout import lay_out_scratch
@@ -130,12 +130,11 @@ class Function:
         self, grid: Any, block: Any, arguments: list[Argument], shared: int, stream: Stream | None
     ) -> None:
         shape = _dimensions("grid", grid, 1), _dimensions("block", block, 3)
+        shared = python_int(shared, "the size of shared memory")
         pieces = [argument.data for argument in arguments]
         with session().calling("cuLaunchKernel") as context:
             check_arguments(self._function, self.parameters, arguments, self._uses)
-            printed = context.launch(
-                self._function, *shape, pieces, operator.index(shared), handle_of(stream)
-            )
+            printed = context.launch(self._function, *shape, pieces, shared, handle_of(stream))
         sys.stdout.write(printed)
 
     def get_attribute(self, attribute: int) -> int:
@@ -211,13 +210,9 @@ def _prepared(letter: str, value: Any) -> Argument:
 
 
 def _dimensions(what: str, sizes: Any, fewest: int) -> Dimensions:
-    try:
-        if not fewest <= len(sizes) <= 3:
-            raise TypeError
-        x, y, z = [*map(operator.index, sizes), 1, 1][:3]
-    except TypeError:
-        message = f"the {what} must be a tuple of {'1 to ' * (fewest < 3)}3 integers, not {sizes!r}"
-        fix = "Write it as (n, 1, 1), and divide with // so that n is an int."
-        session().log.report("launch", message, fix=fix)
-        raise TypeError(message) from None
+    if not isinstance(sizes, tuple) or not fewest <= len(sizes) <= 3:
+        message = f"the {what} must be a tuple of {'1 to ' * (fewest < 3)}3 sizes, not {sizes!r}"
+        session().log.report("launch", message, fix="Write it as (n, 1, 1).")
+        raise TypeError(message)
+    x, y, z = [*(python_int(size, f"a size in the {what}") for size in sizes), 1, 1][:3]
     return x, y, z

@@ -18,6 +18,11 @@ from typing import NamedTuple
 from reducelab.runtime.pycuda.frames import is_the_users, user_frames
 
 _MOST_FILES = 200
+_MOST_PIECES = 5
+_TELLING = 8
+"""A row of no more characters than this, such as a brace, could be anywhere."""
+_LEAST_SHARE = 0.25
+_LEAST_LIKENESS = 0.5
 
 
 class Placement(NamedTuple):
@@ -46,37 +51,47 @@ class _Passage(NamedTuple):
 def place(text: str) -> Placement | None:
     """None if no file seems to hold it."""
     rows = [row.strip() for row in text.split("\n")]
-    telling = [row for row in rows if len(row) > 8]
-    ranked: list[tuple[float, _Passage]] = []
+    telling = [row for row in rows if len(row) > _TELLING]
+
+    def share_in(*passages: _Passage) -> float:
+        joined = "\n".join(row for passage in passages for row in passage.rows)
+        return sum(row in joined for row in telling) / max(len(telling), 1)
+
+    best: list[_Passage] = []
     for path in itertools.islice(dict.fromkeys(_likely_files()), _MOST_FILES):
-        for passage in _passages(path):
-            joined = "\n".join(passage.rows)
-            found = sum(row in joined for row in telling) / max(len(telling), 1)
-            if found:
-                ranked.append((found - abs(len(passage.rows) - len(rows)) * 1e-6, passage))
-        if any(score > 0.999 for score, _ in ranked):
+        best = max(best, list(_passages(path)), key=lambda passages: share_in(*passages))
+        if share_in(*best) == 1:
             break
-    ranked.sort(key=lambda pair: -pair[0])
-    if not ranked or ranked[0][0] < 0.25:
+    if share_in(*best) < _LEAST_SHARE:
         return None
-    best, lines = ranked[0][1], [0] * len(rows)
-    for _, passage in ranked[:5]:
-        if passage.path == best.path:
-            _align(rows, passage, lines, edits=passage is best)
-    filled = itertools.accumulate(lines, lambda last, line: line or last, initial=best.first_line)
-    return Placement(best.path, list(filled)[1:])
+    # Of strings that fit equally well, the nearest above the running line is the likeliest.
+    running = next((f.f_lineno for f in user_frames() if f.f_code.co_filename == best[0].path), 0)
+    best.sort(key=lambda p: (-share_in(p), p.first_line > running, abs(p.first_line - running)))
+    lines = [0] * len(rows)
+    for passage in best[:_MOST_PIECES]:
+        if share_in(passage):
+            _align(rows, passage, lines)
+    start = best[0].first_line
+    filled = itertools.accumulate(lines, lambda last, line: line or last, initial=start)
+    return Placement(best[0].path, list(filled)[1:])
 
 
-def _align(rows: list[str], passage: _Passage, lines: list[int], edits: bool) -> None:
-    """Place the rows that have no line yet. With `edits`, changed rows are placed too."""
+def _align(rows: list[str], passage: _Passage, lines: list[int]) -> None:
+    """Place the rows that have no line yet. Formatting changes rows, but seldom their number."""
     matcher = SequenceMatcher(None, rows, passage.rows, autojunk=False)
-    for tag, start, stop, other, other_stop in matcher.get_opcodes():
-        if tag == "equal" or (edits and tag == "replace"):
-            for row, there in zip(range(start, stop), range(other, other_stop), strict=False):
-                if tag == "equal" or stop - start == other_stop - other:
-                    lines[row] = lines[row] or passage.first_line + there
+    for start, there, size in matcher.get_matching_blocks():
+        if any(len(row) > _TELLING for row in rows[start : start + size]):
+            for row in range(start, start + size):
+                lines[row] = lines[row] or passage.first_line + there + row - start
+    last = passage.first_line + len(passage.rows) - 1
+    for step, order in ((1, range(1, len(rows))), (-1, range(len(rows) - 2, -1, -1))):
+        for row in order:
+            line = lines[row - step] + step
+            if not lines[row] and lines[row - step] and passage.first_line <= line <= last:
+                alike = SequenceMatcher(None, rows[row], passage.rows[line - passage.first_line])
+                lines[row] = line * (alike.ratio() > _LEAST_LIKENESS)
     for row, text in enumerate(rows):  # as where a line of Python holds one line of CUDA
-        if not lines[row] and len(text) > 8:
+        if not lines[row] and len(text) > _TELLING:
             holders = (k for k, there in enumerate(passage.rows) if text in there)
             lines[row] = next((passage.first_line + k for k in holders), 0)
 

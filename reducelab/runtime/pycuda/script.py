@@ -49,6 +49,7 @@ def run_script(request: Request) -> Execution:
         with journal.open("rb") as file:
             Journal(file, log).read()
     if exit_code is None:
+        exit_code = 1
         log.report(
             "hang",
             f"the program had not ended after {_WHOLE_RUN * request.timeout:g} s",
@@ -58,9 +59,7 @@ def run_script(request: Request) -> Execution:
     elif exit_code < 0 or exit_code >= _WINDOWS_CRASH:
         log.crashed(abs(exit_code))
     printed = output.decode(errors="replace").replace(os.linesep, "\n")
-    return Execution(
-        request.path, request.card, 1 if exit_code is None else exit_code, printed, log
-    )
+    return Execution(request.path, request.card, exit_code, printed, log)
 
 
 def _wait(command: list[str], request: Request, output: bytearray) -> int | None:

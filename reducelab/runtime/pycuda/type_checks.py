@@ -33,6 +33,15 @@ def numpy_type(name: str) -> np.dtype | None:
     return np.dtype(bool) if name == "bool" else None
 
 
+def python_int(size: object, what: str) -> int:
+    if not isinstance(size, int):
+        message = f"{what} must be a Python int, not {size!r}"
+        why = "PyCUDA raises TypeError for a float, and even for one of NumPy's integers."
+        session().log.report("launch", message, why, "Wrap it in int(), and divide with //.")
+        raise TypeError(message)
+    return size
+
+
 def check_arguments(
     function: Function,
     parameters: Sequence[Parameter],

@@ -1,4 +1,4 @@
-"""The stand-in driver's functions. The simulator runs its launches and the model is its clock.
+"""The stand-in driver's functions: the driver API as a front on the simulated context.
 
 It is strict where a real driver is: a call needs a current context, a copy must stay inside its
 allocation, and after a kernel's fault every call fails until the context is released.
@@ -13,39 +13,43 @@ import os
 import re
 import threading
 import traceback
-from math import prod
 from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
 
 from reducelab.devices.card import Card
-from reducelab.devices.model.estimate import estimate
-from reducelab.sim.kernel import Kernel
-from reducelab.sim.memory import Memory
-from reducelab.sim.module import Module
+from reducelab.runtime.attributes import NUMBERS, attributes
+from reducelab.runtime.context import Context
+from reducelab.runtime.errors import CudaError, Status, Stopped
+from reducelab.sim.layout import unpack_arguments
 from tests.devices.standin.cubin import embedded_ptx
 
 CARD = Card("Stand-in GPU (simulated)", "7.5", 4, 1590, 32, 1 / 16)
 MEMORY_BYTES = 1 << 30
-DEFAULT_SHARED, MOST_SHARED = 48 << 10, 64 << 10
 PRIMARY = 1
 
-# By their numbers in cuda.h. Any other attribute reads as 0.
-ATTRIBUTES = {1: 1024, 8: DEFAULT_SHARED, 10: 32, 12: 65536, 13: 1_590_000, 16: CARD.sms}
-ATTRIBUTES |= {36: 2_000_000, 37: 64, 38: 65536, 39: 1024, 75: 7, 76: 5, 97: MOST_SHARED}
+# Any other attribute reads as 0.
+ATTRIBUTES = {NUMBERS[name]: value for name, value in attributes(CARD).items()}
 STATUSES = {
     "invalid argument": 1,
     "out of memory": 2,
     "no CUDA-capable device is detected": 100,
     "invalid device context": 201,
     "no kernel image is available for execution on the device": 209,
+    "invalid resource handle": 400,
     "named symbol not found": 500,
     "device not ready": 600,
     "an illegal memory access was encountered": 700,
+    "too many blocks in cooperative launch": 720,
     "operation not supported": 801,
     "system has unsupported display driver / cuda driver combination": 803,
     "unknown error": 999,
 }
 MESSAGES = {status: c.create_string_buffer(text.encode()) for text, status in STATUSES.items()}
 NEEDS_NO_CONTEXT = re.compile(r"cu(Init|Driver|Device|GetError|Pointer|Ctx(Push|Pop|Create))")
+# The simulator has no clock for the timer's `hold` kernel to watch, so it is never run.
+HOLD = SimpleNamespace(name="hold", max_threads=1024, static_shared=0, max_dynamic_shared=0)
 FAULTS = ("out-of-bounds", "misaligned")
 
 Int = c.c_int32
@@ -65,22 +69,28 @@ def put(address, value, kind=c.c_uint64):
     kind.from_address(address).value = value
 
 
+def host_bytes(address, nbytes):
+    return np.frombuffer((c.c_char * nbytes).from_address(address), np.uint8)
+
+
 class Driver:
     def __init__(self):
         self.trouble = os.environ.get("STANDIN_TROUBLE")
         self.calls = []
         """What was asked of the card, in order: each a dict with `call` and its details."""
         self.allocations = {}
-        self.variables = {}
-        self.memory = Memory()
+        """The size of each, and the driver's context that it belongs to."""
+        self.pinned = {}
+        self.context = Context(CARD, capacity=MEMORY_BYTES)
+        self.context.launcher.tries_orders = False
+        self.memory, self.clock = self.context.memory, self.context.clock
         self.objects = {}
         self.stacks = {}
         self.retained = 0
         self.faulted = False
-        self.clock_us = 0.0
         self.pending = set()
         self.held_us = 0.0
-        self._handles = itertools.count(16)
+        self._handles = itertools.count(1 << 20)  # past those of the clock's streams and events
         self._lock = threading.RLock()
 
     @property
@@ -102,6 +112,9 @@ class Driver:
                 )
         except Refusal as refusal:
             return next(s for text, s in STATUSES.items() if text.startswith(str(refusal)))
+        except CudaError as error:
+            bad_launch = error.status == Status.INVALID_CONFIGURATION
+            return Status.INVALID_VALUE if bad_launch else error.status
         except BaseException:
             traceback.print_exc()
             return STATUSES["unknown error"]
@@ -110,19 +123,13 @@ class Driver:
     def note(self, call, **details):
         self.calls.append({"call": call, **details})
 
-    def create(self, out, value=None):
-        put(out, handle := next(self._handles))
+    def create(self, out, value=None, handle=None):
+        put(out, handle := handle or next(self._handles))
         self.objects[handle] = value
         return handle
 
     def destroy(self, handle):
         del self.objects[handle]
-
-    def allocation_of(self, address, nbytes):
-        for start, (size, context) in (self.allocations | self.variables).items():
-            if start <= address and address + nbytes <= start + size:
-                return context
-        raise Refusal("invalid argument")
 
     # The driver and the device
 
@@ -146,6 +153,9 @@ class Driver:
     def cuDeviceGetName(self, out):
         c.memmove(out, CARD.name.encode() + b"\0", len(CARD.name) + 1)
 
+    def cuDeviceTotalMem(self, out):
+        put(out, MEMORY_BYTES)
+
     def cuDeviceGetAttribute(self, out, attribute: Int):
         put(out, ATTRIBUTES.get(attribute, 0), Int)
 
@@ -163,7 +173,9 @@ class Driver:
     def cuDevicePrimaryCtxRelease(self):
         self.retained -= 1
         if self.faulted and not self.retained:
-            self.faulted, self.allocations, self.objects = False, {}, {}
+            for address in list(self.allocations):
+                self.cuMemFree(address)
+            self.faulted, self.objects = False, {}
 
     def cuCtxCreate(self, out):
         self.stack.append(self.create(out))
@@ -190,13 +202,12 @@ class Driver:
     # Memory
 
     def cuMemGetInfo(self, free, total):
-        put(free, MEMORY_BYTES - sum(size for size, _ in self.allocations.values()))
+        put(free, MEMORY_BYTES - self.memory.used)
         put(total, MEMORY_BYTES)
 
     def cuMemAlloc(self, out, nbytes):
         expect(nbytes)
-        expect(nbytes + sum(n for n, _ in self.allocations.values()) <= MEMORY_BYTES, "out of")
-        put(out, address := self.memory.allocate(nbytes, "an allocation"))
+        put(out, address := self.memory.allocate(nbytes).base)
         self.allocations[address] = nbytes, self.stack[-1]
         self.note("allocate", nbytes=nbytes)
 
@@ -204,34 +215,46 @@ class Driver:
         expect(self.allocations.pop(address, None))
         self.memory.free(address)
 
+    def cuMemHostAlloc(self, out, nbytes):
+        pinned = np.zeros(nbytes, np.uint8)
+        self.pinned[pinned.ctypes.data] = pinned
+        put(out, pinned.ctypes.data)
+
+    def cuMemFreeHost(self, address):
+        del self.pinned[address]
+
     def cuPointerGetAttribute(self, out, attribute: Int, address):
-        context = self.allocation_of(address, 1)
+        buffer, _ = self.memory.holding(address, 1, "asks about")
+        _, context = self.allocations.get(buffer.base, (0, PRIMARY))
         put(out, *{1: (context, c.c_uint64), 9: (0, Int)}[attribute])
 
-    def write(self, address, contents):
-        self.allocation_of(address, len(contents))
-        self.memory.write(address, contents)
-        self.note("write", nbytes=len(contents))
-
-    def read(self, address, nbytes):
-        self.allocation_of(address, nbytes)
-        return self.memory.read(address, nbytes).tobytes()
+    def fill(self, address, value, width, count):
+        self.context.fill(address, bytes(Int(value))[:width], count)
+        self.note("write", nbytes=width * count)
 
     def cuMemsetD8(self, address, value: Int, count):
-        self.write(address, bytes([value & 0xFF]) * count)
+        self.fill(address, value, 1, count)
 
     def cuMemsetD32(self, address, value: Int, count):
-        self.write(address, bytes(Int(value)) * count)
+        self.fill(address, value, 4, count)
+
+    def cuMemcpyHtoDAsync(self, address, host, nbytes, stream):
+        self.context.write(address, host_bytes(host, nbytes), stream)
+        self.note("write", nbytes=nbytes)
+
+    def cuMemcpyDtoHAsync(self, host, address, nbytes, stream):
+        self.context.read(host_bytes(host, nbytes), address, stream)
 
     def cuMemcpyHtoD(self, address, host, nbytes):
-        self.write(address, c.string_at(host, nbytes))
+        self.cuMemcpyHtoDAsync(address, host, nbytes, 0)
 
     def cuMemcpyDtoH(self, host, address, nbytes):
-        c.memmove(host, self.read(address, nbytes), nbytes)
+        self.cuMemcpyDtoHAsync(host, address, nbytes, 0)
         self.pending.clear()
 
     def cuMemcpyDtoD(self, address, source, nbytes):
-        self.write(address, self.read(source, nbytes))
+        self.context.copy(address, source, nbytes)
+        self.note("write", nbytes=nbytes)
 
     # Kernels
 
@@ -243,13 +266,12 @@ class Driver:
 
     def cuModuleLoadData(self, out, image):
         expect(ptx := embedded_ptx(image), "no kernel image")
-        self.create(out, {"loaded": Module(ptx, self.memory), "functions": []})
+        self.create(out, {"loaded": self.context.load(ptx), "functions": []})
 
     def cuModuleGetGlobal(self, address, nbytes, module, name):
         found = self.objects[module]["loaded"].variable(c.string_at(name).decode())
         put(address, found.base)
         put(nbytes, found.nbytes)
-        self.variables[found.base] = found.nbytes, self.stack[-1]
 
     def cuModuleUnload(self, module):
         for function in self.objects.pop(module)["functions"]:
@@ -257,80 +279,86 @@ class Driver:
 
     def cuModuleGetFunction(self, out, module, name):
         module, name = self.objects[module], c.string_at(name).decode()
-        expect(f".entry {name}(" in module["loaded"].ptx, "named symbol")
-        kernel = None if name == "hold" else Kernel(module["loaded"], name)
-        function = {"name": name, "kernel": kernel, "shared": DEFAULT_SHARED}
+        function = HOLD if name == HOLD.name else module["loaded"].function(name)
         module["functions"].append(self.create(out, function))
 
-    def cuFuncGetAttribute(self, out, attribute: Int, function):
-        put(out, {0: 1024, 8: self.objects[function]["shared"]}.get(attribute, 0), Int)
+    def cuFuncGetAttribute(self, out, attribute: Int, handle):
+        function = self.objects[handle]
+        values = {
+            0: function.max_threads,
+            1: function.static_shared,
+            8: function.max_dynamic_shared,
+        }
+        put(out, values.get(attribute, 0), Int)
 
     def cuFuncSetAttribute(self, function, attribute: Int, value: Int):
-        expect(attribute == 8 and value <= MOST_SHARED)
-        self.objects[function]["shared"] = value
+        expect(attribute == 8)
+        self.objects[function].allow_shared(value)
 
     def cuFuncSetBlockShape(self):
         pass
 
     def cuOccupancyMaxActiveBlocksPerMultiprocessor(self, out, function, threads: Int, shared):
-        shared += self.objects[function]["kernel"].static_shared
-        put(out, CARD.resident_blocks(threads, shared), Int)
+        put(out, self.objects[function].blocks_per_sm(threads, shared), Int)
 
     def cuLaunchCooperativeKernel(
         self, function, gx: Int, gy: Int, gz: Int, bx: Int, by: Int, bz: Int, shared: Int,
         stream, parameters,
     ):  # fmt: skip
-        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, parameters, None, True)
+        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, stream, parameters, None)
 
     def cuLaunchKernel(
         self, function, gx: Int, gy: Int, gz: Int, bx: Int, by: Int, bz: Int, shared: Int,
         stream, parameters, extra,
     ):  # fmt: skip
-        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, parameters, extra, False)
+        self.launch(function, (gx, gy, gz), (bx, by, bz), shared, stream, parameters, extra, False)
 
-    def launch(self, function, grid, block, shared, parameters, extra, cooperative):
+    def launch(self, function, grid, block, shared, stream, parameters, extra, cooperative=True):
         function = self.objects[function]
-        expect(min(grid + block) > 0 and prod(block) <= 1024 and max(grid[1:]) < 65536)
-        expect(shared <= function["shared"])
         if extra:
             _, buffer, _, size = (c.c_uint64 * 4).from_address(extra)
             arguments = c.string_at(buffer, c.c_size_t.from_address(size).value)
         else:
-            wanted, arguments = function["kernel"].program.parameters, b""
+            wanted, arguments = function.parameters, b""
             pointers = (c.c_uint64 * len(wanted)).from_address(parameters)
             for each, pointer in zip(wanted, pointers, strict=True):
                 arguments += bytes(-len(arguments) % each.align) + c.string_at(pointer, each.nbytes)
-        self.note(function["name"], grid=grid, arguments=arguments.hex(), context=self.stack[-1])
-        if function["kernel"] is None:
-            # The simulator has no clock for `hold` to watch.
+        self.note(function.name, grid=grid, arguments=arguments.hex(), context=self.stack[-1])
+        if function is HOLD:
             self.held_us = int.from_bytes(arguments, "little") / CARD.clock_mhz
-            self.clock_us += self.held_us
-            return
-        outcome = function["kernel"].launch(grid, block, arguments, shared, cooperative=cooperative)
-        self.faulted = any(finding.kind in FAULTS for finding in outcome.findings)
-        assert outcome.finished or self.faulted, outcome.findings
-        shared += outcome.static_shared
-        self.clock_us += estimate(CARD, prod(grid), prod(block), shared, outcome.counters).time_us
+            return self.clock.spend(self.held_us, stream)
+        pieces, log = unpack_arguments(function.parameters, arguments), self.context.log
+        log.clear()
+        try:
+            printed = self.context.launch(
+                function, grid, block, pieces, shared, stream, cooperative
+            )
+            print(printed, end="")
+        except Stopped:
+            assert any(finding.kind in FAULTS for finding in log.findings), log.findings
+        self.faulted = any(finding.kind in FAULTS for finding in log.findings)
 
     # Streams and events
 
     def cuStreamCreate(self, out):
-        self.create(out)
+        self.create(out, handle=self.clock.create_stream())
 
     def cuStreamSynchronize(self, stream):
         self.note("wait", stream=stream)
 
+    def cuStreamWaitEvent(self, stream, event):
+        self.clock.wait(stream, event)
+
     def cuEventCreate(self, out):
-        self.create(out)
+        self.create(out, handle=self.clock.create_event())
 
     cuStreamDestroy = cuEventDestroy = destroy
 
-    def cuEventRecord(self, event):
+    def cuEventRecord(self, event, stream):
         self.note("event")
-        self.objects[event] = self.clock_us
+        self.clock.record(event, stream)
         self.pending.add(event)
-        # An event takes time, as on a card.
-        self.clock_us += 1
+        self.clock.spend(1, stream)  # An event takes time, as on a card.
 
     def cuEventQuery(self, event):
         # A slow host needs a millisecond to queue a sample, by when a short hold has ended.
@@ -343,7 +371,7 @@ class Driver:
 
     def cuEventElapsedTime(self, out, start, stop):
         expect(not {start, stop} & self.pending, "device not ready")
-        put(out, (self.objects[stop] - self.objects[start]) / 1e3, c.c_float)
+        put(out, self.clock.elapsed_ms(start, stop), c.c_float)
 
 
 DRIVER = Driver()

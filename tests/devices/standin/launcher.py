@@ -81,6 +81,7 @@ class Standin:
                 cwd=cwd or self.folder,
                 capture_output=True,
                 encoding="utf-8",
+                errors="replace",
                 timeout=timeout,
             )
             processes = [json.loads(line) for line in log]

@@ -1,6 +1,8 @@
 """Runs a program's launches: each is replayed if it can be, and simulated if not."""
 
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from math import prod
 
 from reducelab.devices.card import Card
@@ -48,15 +50,20 @@ class Launcher:
         replayed = self._recordings.replay(call.key, call.buffers)
         recording, cast = replayed or self._simulate(call, reachable)
         outcome = recording.outcome
-        report_launch(outcome.findings, call, self._numbers[function], self._memory, self._log)
+        site = self._log.locate()
+        about = call, self._numbers[function], site, self._memory, self._log
+        report_launch([each for each in outcome.findings if "result" not in each.details], *about)
         if not outcome.finished:
             raise Stopped(f"{function.name} did not finish: {outcome.findings[0].message}")
         for note in outcome.notes:
             where = "".join(f", {self._log.phrase(at)}" for at in function.sites(note.lines[:1]))
             self._log.note(f"In {function.name}{where}: {note.message}. {note.why}")
         self._wiring.launched(call, outcome, cast)
+        for finding in outcome.findings:
+            if base := finding.details.get("result"):
+                report = partial(report_launch, [replace(finding, details={})], *about)
+                self._wiring.unsettled[base] = report
         time_us, bottleneck = self._time(call, recording, cast)
-        site = self._log.locate()
         shape = site.line if site else None, call.grid, call.block, call.shared
         speed = time_us, recording.moved_bytes, bottleneck
         self._log.add(Launched(function.name, *shape, *speed, replayed=bool(replayed)))

@@ -11,10 +11,15 @@ from reducelab.runtime.memory import DeviceMemory
 
 
 def report_launch(
-    findings: list[Finding], call: Call, number: int, memory: DeviceMemory, log: Log
+    findings: list[Finding],
+    call: Call,
+    number: int,
+    site: Site | None,
+    memory: DeviceMemory,
+    log: Log,
 ) -> None:
     """Log a launch's findings, as launch `number` of its kernel."""
-    function, site = call.function, log.locate()
+    function = call.function
     launch = f"launch {number} of {function.name}" + f" ({log.phrase(site)})" * bool(site)
     for finding in _with_shared_bytes_explained(findings, call, log):
         finding, causes = _explained(finding, call, memory, log)

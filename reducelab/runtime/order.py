@@ -107,6 +107,7 @@ class OrderCheck:
                     "to run, even though each access is atomic.",
                     "Make the whole update one atomic, or finish in a second launch. No block "
                     "may assume that another has started or finished.",
+                    details={"result": buffer.base} if not buffer.is_shared else {},
                 )
                 return [finding]
         return []

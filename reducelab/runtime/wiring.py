@@ -1,5 +1,6 @@
 """Finds mistakes in how a program's calls are joined up, though each call alone is legal."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from reducelab.findings import Finding
@@ -26,6 +27,8 @@ class Wiring:
     """A suspicion becomes a finding only if the program ends with the results still unread."""
 
     def __init__(self, log: Log) -> None:
+        self.unsettled: dict[int, Callable[[], None]] = {}
+        """Buffers whose contents depend on the order of blocks: a fault, once they are read."""
         self._log = log
         self._unread: dict[int, _Partials] = {}
         self._suspicions: dict[int, tuple[Finding, list[Site | None]]] = {}
@@ -79,13 +82,17 @@ class Wiring:
 
     def consumed(self, buffer: Buffer) -> None:
         buffer.result_size = 0
+        if report := self.unsettled.pop(buffer.base, None):
+            report()
         self._unread.pop(buffer.base, None)
         self._suspicions.pop(buffer.base, None)
 
     def finish(self) -> None:
         for finding, sites in self._suspicions.values():
             self._log.report_at(finding, sites)
-        self._unread, self._suspicions = {}, {}
+        if self.unsettled:
+            self._log.note("A result depends on the order of the threads, but nothing reads it.")
+        self._unread, self._suspicions, self.unsettled = {}, {}, {}
 
     def _suspect_second_pass(
         self, base: int, partials: _Partials, call: Call, site: Site | None

@@ -119,7 +119,8 @@ def test_a_second_pass_on_the_first_ones_input(host, wired):
 def test_an_answer_that_depends_on_the_order_of_blocks(host):
     out = host.upload(np.zeros(1, np.float32), "out")
     host.launch("first_block_clears", 8, 32, host.upload(ONES), out, 256)
-    assert host.kinds() == ["wrong-result"] and host.get(out)[0] == 256
+    assert not host.context.log.findings  # until something reads the answer
+    assert host.get(out)[0] == 256 and host.kinds() == ["wrong-result"]
 
 
 def test_rounding_and_shared_out_work_do_not_count_as_depending_on_order(host):

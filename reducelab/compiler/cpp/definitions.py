@@ -116,19 +116,24 @@ def _definition(node: Node, line: int, in_header: bool) -> Definition | None:
         return None
     if not (signature := _NAME.search(_ATTRIBUTE.sub(" ", head.decode()))):
         return None
-    scopes = [
-        text_of(parent.child_by_field_name("name"))
-        for parent in _parents(node)
-        if parent.type == "namespace_definition"
-    ]
     template = " ".join(text_of(node.child_by_field_name("parameters")).split())
-    name = "::".join(filter(None, [*reversed(scopes), signature[1]]))
+    name = scoped(node, signature[1])
     parameters = declared(signature[2])
     bare = ", ".join(" ".join(each.split("=")[0].split()) for each in split_arguments(signature[2]))
     signatures = () if template else (f"{name}({bare})",)
     return Definition(
         name, template, declared(template[1:-1]), parameters, line, in_header, signatures
     )
+
+
+def scoped(node: Node, name: str) -> str:
+    """The name of what `node` defines, after those of its namespaces."""
+    scopes = [
+        text_of(parent.child_by_field_name("name"))
+        for parent in _parents(node)
+        if parent.type == "namespace_definition"
+    ]
+    return "::".join(filter(None, [*reversed(scopes), name]))
 
 
 def _parents(node: Node) -> Iterator[Node]:

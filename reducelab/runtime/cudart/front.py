@@ -56,6 +56,7 @@ class Front:
         """A kernel's printf shows only when the host next waits for the card."""
         self._staging = np.empty(0, np.uint8)
         context.log.locate = lambda: self.sites.site(self.frames)
+        context.log.callers = lambda: self.sites.callers(self.frames)
 
     def serve(self, call: Call) -> None:
         self.frames, self.shared.page_faults = call.frames, call.page_faults

@@ -15,9 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reducelab.errors import ReducelabError
+from reducelab.runtime.execution import MOST_OUTPUT_BYTES
 from reducelab.sim.lanes import Array
-
-MAX_OUTPUT_BYTES = 16 << 20
 
 _MOST_ARGUMENTS, _MOST_FRAMES = 12, 48
 _CALL = struct.Struct(f"96s{_MOST_ARGUMENTS}QQ{_MOST_FRAMES}Q")
@@ -166,7 +165,7 @@ class Process:
                 self._collect_output()
             if channel in ready:
                 break
-            if seconds is not None and (not ready or len(self.output) >= MAX_OUTPUT_BYTES):
+            if seconds is not None and (not ready or len(self.output) >= MOST_OUTPUT_BYTES):
                 return b""
         packet = b""
         with suppress(ConnectionError):
@@ -176,6 +175,6 @@ class Process:
 
     def _collect_output(self) -> None:
         if data := os.read(self._pipes[0], 1 << 16):
-            self.output += data[: MAX_OUTPUT_BYTES - len(self.output)]
+            self.output += data[: MOST_OUTPUT_BYTES - len(self.output)]
         else:
             self._pipes.clear()

@@ -33,6 +33,10 @@ class Sites:
         self._executable = executable.path
         self._addr2line: subprocess.Popen[str] | None = None
 
+    def callers(self, frames: Sequence[int]) -> list[Site]:
+        """The user's own lines, innermost first."""
+        return [site for frame in frames for site in self._own_sites(frame)]
+
     def site(self, frames: Sequence[int]) -> Site | None:
         """The innermost line of the user's own."""
         return next((site for frame in frames for site in self._own_sites(frame)), None)

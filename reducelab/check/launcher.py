@@ -11,7 +11,7 @@ from reducelab.devices.simulated import SimulatedDevice
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Attempt, Case, attempt, attempting
 from reducelab.harness.program import Program
-from reducelab.sim.observers.events import Observer
+from reducelab.sim.events import Observer
 from reducelab.sim.region import slot_of
 from reducelab.sim.schedule import Schedule
 

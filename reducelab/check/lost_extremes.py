@@ -16,9 +16,9 @@ from reducelab.devices.card import WARP
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import ARGS
 from reducelab.harness.case import Case
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.kernel import LaunchRefused
 from reducelab.sim.lanes import Array, Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.ptx.dataflow import LOADS
 
 MOST_ELEMENTS = 2**17

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from reducelab.formula.reference import Array
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS
 from reducelab.sim.ptx.syntax import Instruction
 from reducelab.sim.region import expand

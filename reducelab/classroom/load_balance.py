@@ -5,8 +5,8 @@ A budget is an average over the blocks, so a kernel could meet it by leaving mos
 
 import numpy as np
 
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Array, Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 
 
 class BlockLoads(Observer):

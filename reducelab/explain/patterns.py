@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.region import expand
 

@@ -9,8 +9,8 @@ from reducelab.devices.protocol import Launch
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.formula.dtypes import DTYPES
 from reducelab.harness.program import Program
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.region import expand
 
 COLUMNS = 4

@@ -3,8 +3,8 @@
 import numpy as np
 
 from reducelab.runtime.buffer import Buffer, Patch
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Array, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS, Dataflow
 from reducelab.sim.region import expand, shifted
 from reducelab.sim.split import Split, plain

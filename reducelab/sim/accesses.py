@@ -7,11 +7,11 @@ import numpy as np
 
 from reducelab.sim.addressing import Target, locator
 from reducelab.sim.atomics import atomic_operation
+from reducelab.sim.events import Access
 from reducelab.sim.faults import element, verb
 from reducelab.sim.frame import Frame
 from reducelab.sim.instructions.types import DTYPES
 from reducelab.sim.lanes import Lanes, Value, assemble
-from reducelab.sim.observers.events import Access
 from reducelab.sim.operands import Step, Unsupported, elements, typed_reader, writer
 from reducelab.sim.ptx.dataflow import Dataflow
 from reducelab.sim.ptx.syntax import Immediate, Instruction, Register, registers

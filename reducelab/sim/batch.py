@@ -7,11 +7,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from reducelab.sim.events import Observer
 from reducelab.sim.faults import Faults
 from reducelab.sim.frame import Home
 from reducelab.sim.lanes import WARP, Array, Lanes, Value, whole_batch
 from reducelab.sim.memory import Memory
-from reducelab.sim.observers.events import Observer
 from reducelab.sim.ptx.program import Program
 from reducelab.sim.region import Region
 from reducelab.sim.scratch import Scratch

@@ -6,9 +6,9 @@ same way, so under the "diverged" schedule such a warp reaches `__activemask()` 
 
 import numpy as np
 
+from reducelab.sim.events import Observer
 from reducelab.sim.groups import lane_masks, own_mask
 from reducelab.sim.lanes import Array, Lanes, Value
-from reducelab.sim.observers.events import Observer
 from reducelab.sim.ptx.syntax import Instruction
 from reducelab.sim.warps import own_bit
 

@@ -9,12 +9,12 @@ import numpy as np
 from reducelab.errors import ReducelabError
 from reducelab.sim.batch import Batch, Dimensions, Launch
 from reducelab.sim.divergence import Divergence
+from reducelab.sim.events import Observer
 from reducelab.sim.faults import Stop
 from reducelab.sim.lanes import Array
 from reducelab.sim.layout import lay_out_scratch, unpack_arguments
 from reducelab.sim.module import Module
 from reducelab.sim.observers.counters.counter import CounterObserver
-from reducelab.sim.observers.events import Observer
 from reducelab.sim.observers.races.checker import RaceObserver
 from reducelab.sim.observers.races.reports import report_races
 from reducelab.sim.outcome import Outcome

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array
-from reducelab.sim.observers.events import Access
 from reducelab.sim.region import expand
 from reducelab.sim.split import Split
 from reducelab.sim.turns.rehearsal import Abandoned

@@ -9,8 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array, Lanes, Selection, Value, rectangle, select
-from reducelab.sim.observers.events import Access
 from reducelab.sim.region import Offsets, Region, expand
 from reducelab.sim.split import narrow, plain
 from reducelab.sim.turns.rehearsal import Abandoned

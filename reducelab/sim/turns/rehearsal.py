@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from reducelab.sim.batch import Batch
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.faults import Faults
 from reducelab.sim.frame import Frame
 from reducelab.sim.lanes import Lanes, Value, assemble
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.operands import elements
 from reducelab.sim.ptx.syntax import Register
 from reducelab.sim.region import Region

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import WARP, Array, Lanes, rectangle, select
-from reducelab.sim.observers.events import Access
 from reducelab.sim.region import expand
 from reducelab.sim.split import Part, Split
 

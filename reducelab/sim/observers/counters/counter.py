@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
 
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
 from reducelab.sim.observers.counters import banks
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.outcome import COUNTERS, Counters
 from reducelab.sim.ptx.dataflow import ATOMICS, FENCES, LOADS
 from reducelab.sim.ptx.flow import BasicBlock

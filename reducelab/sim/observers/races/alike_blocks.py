@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array, rectangle, select
-from reducelab.sim.observers.events import Access
 from reducelab.sim.observers.races.conflicts import find_races
 from reducelab.sim.observers.races.history import Meeting, Visit
 from reducelab.sim.ptx.dataflow import Scope

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array, Lanes, cells
-from reducelab.sim.observers.events import Access
 from reducelab.sim.observers.races.history import THREAD_BITS, Race, identities, part_of
 from reducelab.sim.region import Region, expand
 

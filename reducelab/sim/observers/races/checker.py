@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.faults import NOTES
 from reducelab.sim.lanes import Array, Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.observers.races.alike_blocks import (
     alike_columns,
     all_are_safe,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array
-from reducelab.sim.observers.events import Access
 from reducelab.sim.observers.races.history import Meeting, Moments, Race, Visit, scope_of, unroll
 from reducelab.sim.observers.races.locks import Locks
 from reducelab.sim.observers.races.ordering import ordered_in_block

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reducelab.sim.events import Access
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
-from reducelab.sim.observers.events import Access
 from reducelab.sim.ptx.dataflow import Scope
 from reducelab.sim.region import expand
 from reducelab.sim.split import Split, narrow

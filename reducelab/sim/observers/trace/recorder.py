@@ -7,8 +7,8 @@ from itertools import groupby
 import numpy as np
 
 from reducelab.sim.batch import Dimensions
+from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
-from reducelab.sim.observers.events import Access, Observer
 from reducelab.sim.observers.trace.record import Kind, Request, Store
 from reducelab.sim.observers.trace.registers import Lineage, Registers
 from reducelab.sim.observers.trace.steps import Steps

@@ -20,6 +20,10 @@ _BLANK = b"unwritten"
 # As a float or a double it is almost zero, which is what a card's fresh memory tends to hold.
 _PATTERN = np.uint32(0x800DEAD5)
 _CHANCE_MATCH_BYTES = 4096
+_SPARE_BYTES = 192 << 20
+
+Spares = dict[tuple[bytes | None, ...], Array]
+"""The bytes of buffers that were freed, by their pages' digests."""
 
 
 class Patch(NamedTuple):
@@ -46,7 +50,11 @@ class Buffer(Allocation):
         """Where the host last filled some of it, and how many bytes."""
         self.result_size = 0
         """If a kernel has filled all of it and nothing has read it since: an element's bytes."""
-        self.host_wrote: Callable[[], bool] = lambda: self.is_shared
+        self.idle_kernel = ""
+        """The name of the last kernel that was given it, if that one has no store at all."""
+        self.host_wrote: Callable[[], bool] = lambda: True
+        """Of shared memory: whether the host may have written to it since this was last asked."""
+        self.spares: Spares = {}
         self._pages = [None if defined else _BLANK for _ in range(0, self.nbytes, PAGE)]
         self._digest: bytes | None = None
         self._promised: tuple[Patch, bytes] | None = None
@@ -77,9 +85,20 @@ class Buffer(Allocation):
             return self.changed(offset, offset + data.size)
         pages = [digest_of(data[start : start + PAGE].data) for start in range(0, data.size, PAGE)]
         self._promised = None
-        if pages != self._pages:
+        if pages == self._pages:
+            return
+        if (spare := self.spares.pop(tuple(pages), None)) is None:
             super().write(0, data)
-            self._pages, self._digest = list(pages), None
+        else:
+            self.data, self._written = spare, None
+        self._pages, self._digest = list(pages), None
+
+    def leave_spare(self) -> None:
+        """A loop that allocates and fills the same input every turn then need not copy it."""
+        if PAGE <= self.nbytes <= _SPARE_BYTES and not self.is_shared and all(self._pages):
+            self.spares[tuple(self._pages)] = self.data
+        while sum(data.size for data in self.spares.values()) > _SPARE_BYTES:
+            del self.spares[next(iter(self.spares))]
 
     def fill(self, offset: int, pattern: bytes, count: int) -> None:
         """A page at a time, so that it needs no array as large as itself."""
@@ -168,7 +187,7 @@ class Buffer(Allocation):
         self.changed(0, self.nbytes)
 
     def notice_host_writes(self) -> None:
-        if not self.host_wrote():
+        if not self.is_shared or not self.host_wrote():
             return
         self.changed(0, self.nbytes)
         if (written := self._flags(_PATTERN.itemsize)) is not None:

@@ -151,4 +151,4 @@ class Context:
         return buffer, range(offset, offset + rows * pitch, pitch)
 
     def _filled(self, buffer: Buffer, nbytes: int) -> None:
-        buffer.last_copy = self.log.locate(), nbytes
+        buffer.last_copy, buffer.idle_kernel = (self.log.locate(), nbytes), ""

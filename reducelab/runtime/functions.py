@@ -12,6 +12,7 @@ from reducelab.runtime.log import Site
 from reducelab.runtime.memory import DeviceMemory
 from reducelab.sim.kernel import MAX_THREADS_PER_BLOCK, Kernel
 from reducelab.sim.module import Module
+from reducelab.sim.ptx.dataflow import ATOMICS
 from reducelab.sim.ptx.pointers import accessed_arrays
 
 
@@ -63,6 +64,15 @@ class Function:
     def follows_pointers(self) -> bool:
         """Whether it may reach memory that none of its arguments points to."""
         return not all(accessed_arrays(self.kernel.program).values())
+
+    @cached_property
+    def does_nothing(self) -> bool:
+        """Whether it has no instruction by which the host could learn anything."""
+        return not any(
+            i.name in ("st", *ATOMICS, "printf", "assert", "trap")
+            and {"shared", "local"}.isdisjoint(i.modifiers)
+            for i in self.kernel.program.instructions
+        )
 
     def sites(self, lines: tuple[int, ...]) -> list[Site]:
         return [Site(self.module.path, line) for line in lines] if self.module.path else []

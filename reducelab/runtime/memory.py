@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from reducelab.runtime.buffer import Buffer, Kind
+from reducelab.runtime.buffer import Buffer, Kind, Spares
 from reducelab.runtime.errors import CudaError, Status
 from reducelab.runtime.log import Log, Site
 from reducelab.sim.lanes import Array
@@ -49,6 +49,7 @@ class DeviceMemory:
         self.space = _AddressSpace()
         self._log = log
         self._freed: dict[int, Freed] = {}
+        self._spares: Spares = {}
 
     def __iter__(self) -> Iterator[Buffer]:
         return (each for each in list(self.space.allocations.values()) if isinstance(each, Buffer))
@@ -91,6 +92,7 @@ class DeviceMemory:
     def release(self, buffer: Buffer, site: Site | None) -> None:
         self.space.free(buffer.base)
         self.used -= buffer.nbytes
+        buffer.leave_spare()
         self._freed[slot_of(buffer.base)] = Freed(buffer.name, site)
 
     def find(self, address: int) -> Buffer | None:
@@ -132,7 +134,7 @@ class DeviceMemory:
         site = self._log.locate()
         name = name or "the array" + f" from {self._log.phrase(site)}" * bool(site)
         buffer = self.space.place(slot, name, "global", data, defined)
-        buffer.kind, buffer.site = kind, site
+        buffer.kind, buffer.site, buffer.spares = kind, site, self._spares
         self.used += buffer.nbytes
         return buffer
 

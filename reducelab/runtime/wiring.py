@@ -19,7 +19,8 @@ class _Partials(NamedTuple):
     name: str
     kernel: str
     site: Site | None
-    inputs: list[Buffer]
+    inputs: list[int]
+    """By their addresses, so that a freed one is not kept alive."""
     length: int
 
 
@@ -37,15 +38,18 @@ class Wiring:
         inputs = [buffer for effect, buffer in cast if effect.depends]
         for buffer in inputs:
             self.consumed(buffer)
+        sources = [buffer.base for buffer in inputs]
+        for buffer in call.buffers:
+            buffer.idle_kernel = call.function.name * call.function.does_nothing
         loaded, site = outcome.counters.get("global_load_lanes", 0), self._log.locate()
         for base, partials in self._unread.items():
-            if loaded == partials.length and inputs == partials.inputs and site != partials.site:
-                self._suspect_second_pass(base, partials, call, site)
+            if loaded == partials.length and sources == partials.inputs and site != partials.site:
+                self._suspect_second_pass(base, partials, call, inputs[0].name)
         stored = outcome.counters.get("global_store_lanes", 0)
         outputs = [buffer for effect, buffer in cast if effect.patch and not effect.depends]
         if len(outputs) == 1 and inputs and 1 < stored < loaded:
             base, name = outputs[0].base, outputs[0].name
-            self._unread[base] = _Partials(name, call.function.name, site, inputs, stored)
+            self._unread[base] = _Partials(name, call.function.name, site, sources, stored)
         for effect, buffer in cast:
             if effect.patch:
                 whole = effect.patch.mask is None and effect.patch.cells.nbytes == buffer.nbytes
@@ -57,8 +61,17 @@ class Wiring:
         size = buffer.result_size
         self.consumed(buffer)
         flags = buffer.written_cells(start, stop - start)
+        if buffer.idle_kernel:
+            self._log.report(
+                "wrong-result",
+                f"the host copies its result from {buffer.name}, but {buffer.idle_kernel} never "
+                "stores anything",
+                "The buffer still holds what it held before the launch.",
+                "Have a thread store the result, as in `if (threadIdx.x == 0) out[blockIdx.x] = "
+                "sum;`.",
+            )
         # With no kernel at all, the program is timing the copy or showing what empty memory holds.
-        if flags is not None and not flags.any() and self._log.launches:
+        elif flags is not None and not flags.any() and self._log.launches:
             self._log.report(
                 "uninitialized",
                 f"the host copies {stop - start:,} bytes from {buffer.name} that nothing has "
@@ -94,10 +107,8 @@ class Wiring:
             self._log.note("A result depends on the order of the threads, but nothing reads it.")
         self._unread, self._suspicions, self.unsettled = {}, {}, {}
 
-    def _suspect_second_pass(
-        self, base: int, partials: _Partials, call: Call, site: Site | None
-    ) -> None:
-        wrong, right = partials.inputs[0].name, partials.name
+    def _suspect_second_pass(self, base: int, partials: _Partials, call: Call, wrong: str) -> None:
+        right, site = partials.name, self._log.locate()
         finding = Finding(
             "wrong-result",
             (),

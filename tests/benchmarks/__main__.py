@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import classroom, interfaces, loops, simulator
+from tests.benchmarks import classroom, interfaces, loops, programs, simulator
 from tests.benchmarks.measuring import Bench, processor
 
 # A child starts with its parent's peak memory, so the section that grows this process comes last.
@@ -20,6 +20,7 @@ SECTIONS = {
     "grading": classroom.grading,
     "races": simulator.racy_twins,
     "loops": loops.against_oclgrind,
+    "programs": programs.timing_loops,
     "stages": simulator.later_stages,
 }
 

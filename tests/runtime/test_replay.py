@@ -62,6 +62,16 @@ def test_passes_that_swap_buffers_are_each_simulated_once():
     assert (host.context.simulated, host.get(a)[:2].tolist()) == (3, [2048, 32])
 
 
+def test_large_buffers_that_are_freed_and_filled_again_stay_apart():
+    host, ones = Host(), np.ones(1 << 19, np.float32)
+    host.memory.free(host.upload(ones).base)
+    first, second = host.upload(ones), host.upload(ones)
+    host.launch("halve", 1, 32, first, first, 1)
+    host.context.fill(first.base + ones.nbytes - 4, bytes(4), 1)
+    assert host.get(first)[[0, 1, -1]].tolist() == [1.5, 1, 0] and host.get(second).all()
+    assert host.get(second)[0] == 1 and first.digest() != second.digest()
+
+
 def test_a_pointer_that_is_stored_or_followed_is_not_taken_for_another():
     host = Host()
     table, out = host.memory.allocate(8), host.empty(1)

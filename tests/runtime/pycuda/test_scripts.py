@@ -186,6 +186,10 @@ WRONG = {
         }}'''
         SourceModule(helpers + kernel).get_function("clear")(d_x, block=(512, 1, 1))
         """,
+    "an unfinished exercise": """
+        todo = SourceModule("__global__ void todo(float* v) { float sum = v[0]; }")
+        todo.get_function("todo")(cuda.InOut(out), block=(1, 1, 1))  # expect: wrong-result never
+        """,
     "a typing error": """
         SourceModule('''
         __global__ void clear(float* v) {

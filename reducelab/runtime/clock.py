@@ -13,6 +13,8 @@ DEFAULT_STREAM = 0
 # Assumed, for every card: about what PCIe 3.0 x16 gives.
 BUS_GBS = 12.0
 BUS_LATENCY_US = 10.0
+EVENT_RESOLUTION_US = 0.5
+"""Two events are never closer than this, since programs divide by the time between them."""
 
 
 class Clock:
@@ -63,7 +65,7 @@ class Clock:
         first, last = self._time_of(start), self._time_of(stop)
         if first is None or last is None:
             raise CudaError(Status.INVALID_HANDLE, "an event was never recorded")
-        return (last - first) / 1e3
+        return (last - first or EVENT_RESOLUTION_US) / 1e3
 
     def _ready(self, stream: int) -> float:
         """The default stream waits for every other, and they for it."""

@@ -21,7 +21,7 @@ _MODULES = {
     "pycuda.driver": _DRIVER,
     "pycuda._driver": _DRIVER,
     "pycuda.compiler": ("source_module",),
-    "pycuda.gpuarray": ("array", "array_functions"),
+    "pycuda.gpuarray": ("array", "array_functions", "vectors"),
     "pycuda.cumath": ("cumath",),
     "pycuda.curandom": ("curandom",),
     "pycuda.elementwise": ("elementwise",),

@@ -6,24 +6,27 @@ from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
-from reducelab.harness.ladder import Entry
+from reducelab.harness.ladder import Entry, Peer
 from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
 
 FLAGS_FOR_FILES = ("kernel", "per_thread", "grid", "shared", "output")
 
 
-def entries(targets: Sequence[Target], settings: Settings) -> list[Entry]:
+def entries(targets: Sequence[Target], settings: Settings) -> list[Entry | Peer]:
     """A file is checked first, as the stages have been. Beside a stage, launch flags are its."""
-    files = [open_kernel(target) for target in targets]
-    if not files or any(file.stage for file in files):
+    opened = [_cub() if str(each).lower() == "cub" else open_kernel(each) for each in targets]
+    files = [each for each in opened if isinstance(each, KernelFile)]
+    if not targets or any(file.stage for file in files):
         _require_stage_block(settings.block)
     if settings.kernel not in (None, "reduce") and all(file.stage for file in files):
         raise ReducelabError(f"no stage has a kernel called {settings.kernel}: name your .cu file")
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
-    return [
-        Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen) for file in files
-    ]
+
+    def entry(file: KernelFile) -> Entry:
+        return Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen)
+
+    return [entry(each) if isinstance(each, KernelFile) else each for each in opened]
 
 
 def open_target(target: Target, settings: Settings, least_block: int = WARP) -> KernelFile:
@@ -39,6 +42,12 @@ def _require_stage_block(block: object, least: int = WARP) -> None:
         raise ReducelabError(
             f"a stage's block must be a power of two from {least} to 1024, not {block!r}"
         )
+
+
+def _cub() -> Peer:
+    from reducelab.bench.cub_rung import CubRung
+
+    return CubRung()
 
 
 def _screen(program: Program) -> tuple[Program, tuple[Finding, ...]]:

@@ -4,6 +4,7 @@ import ctypes
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
@@ -79,11 +80,11 @@ class Cub(Library):
         return Calls(lambda: call(address), whole)
 
 
-def load(arch: str) -> ctypes.CDLL:
+def load(arch: str, source: Path = SOURCE, defines: Sequence[str] = ()) -> ctypes.CDLL:
     """Building takes tens of seconds, so the result is kept with the compiled kernels."""
     nvcc = _nvcc("--version")
     release, options = _newest_headers(nvcc)
-    key = cache.key_for(SOURCE.read_text("utf-8"), arch, nvcc, release)
+    key = cache.key_for(source.read_text("utf-8"), arch, nvcc, release, *defines)
     # Windows cannot delete a library that is loaded.
     with TemporaryDirectory(prefix="reducelab-", ignore_cleanup_errors=True) as folder:
         path = Path(folder, FILE_NAME)
@@ -91,8 +92,9 @@ def load(arch: str) -> ctypes.CDLL:
             path.write_bytes(built)
         else:
             options += [] if sys.platform == "win32" else ["-Xcompiler=-fPIC"]
+            options += [f"-D{define}" for define in defines]
             target = f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
-            _nvcc("-std=c++17", "-O3", "-shared", target, *options, str(SOURCE), "-o", str(path))
+            _nvcc("-std=c++17", "-O3", "-shared", target, *options, str(source), "-o", str(path))
             cache.store(key, path.read_bytes())
         code = ctypes.CDLL(str(path))
     code.describe.restype = ctypes.c_char_p

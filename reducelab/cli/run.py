@@ -47,6 +47,7 @@ def command(
     \b
     reducelab run
     reducelab run 3 mine.cu --n 16M --card a100
+    reducelab run 9 cub
     reducelab run --op argmax --shape 128,768 --axis 1
     """
     from reducelab.api.ladder import read_settings

@@ -19,14 +19,23 @@ from reducelab.findings import Finding
 MAX_FINDINGS = 10
 MAX_MISSING_HEADERS = 20
 MAX_SECONDS = 600
-# Programs seldom say which C++ they are written in, and each standard refuses some of the others'.
-STANDARDS = ("c++17", "c++20", "c++14")
 
 _MISSING = re.compile(r"fatal error: (.+): No such file or directory")
 _ERROR = re.compile(
     r"^(\S.*?)(?:\((\d+)\)|:(\d+):\d+): (?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)", re.M
 )
 _HOST_OPTIONS = ("-g1", "-fPIE", "-fopenmp", "-fwrapv", "-ffunction-sections", "-fpermissive")
+# Host loops over 100M elements want -O1, but there a missing `return` crashes the program.
+_OPTIMISED = "-O1,-Werror=return-type"
+# Programs do not say what built them. After each kind of error, these options are added, once.
+_REMEDIES = {
+    r"Werror=return-type": ["-Xcompiler", "-O0,-Wno-return-type"],
+    r'"thrust" has no member': ["-DREDUCELAB_MORE_OF_THRUST"],
+    r'"std" has no member|identifier "\w+" is undefined': ["-DREDUCELAB_MORE_OF_STD"],
+    r"texture is not a template": ["-DREDUCELAB_TEXTURE_REFERENCES"],
+    r'" is ambiguous|"register"|exception specification|incrementing a bool': ["-std=c++14"],
+    r"\): error": ["-std=c++20"],
+}
 
 
 @dataclass(frozen=True)
@@ -77,22 +86,21 @@ class Build:
 
     def recipe(self) -> list[object]:
         """What decides the result, apart from the sources, their headers and the options."""
-        return [self.nvcc.fingerprint, self._command(0, False), STANDARDS]
+        return [self.nvcc.fingerprint, self._command(0, False), _OPTIMISED, _REMEDIES]
 
     def compile(self, number: int, *, c_as_cpp: bool = False) -> Path:
         """Raises CompileError, or ReducelabError if a missing header may be the cause."""
         target = self.folder / f"unit{number}.o"
-        logs = []
-        for standard in STANDARDS:
-            command = [*self._command(number, c_as_cpp), f"-std={standard}", "-c", "-o", target]
-            # Host loops over 100M elements want -O1, but there a missing `return` crashes.
-            log = self.run([*command, "-Xcompiler", "-O1,-Werror=return-type"])
-            if log and "-Werror=return-type" in log:
-                log = self.run(command)
-            if log is None:
-                return target
-            logs.append(log)
-        raise self._failure(logs[0])
+        command = [*self._command(number, c_as_cpp), "-std=c++17", "-c", "-o", target]
+        options, log = ["-Xcompiler", _OPTIMISED], self.run([*command, "-Xcompiler", _OPTIMISED])
+        first_log, untried = log, dict(_REMEDIES)
+        while log:
+            symptom = next((each for each in untried if re.search(each, log)), None)
+            if symptom is None:
+                raise self._failure(first_log or log)
+            options += untried.pop(symptom)
+            log = self.run([*command, *options])
+        return target
 
     def run(self, command: Sequence[str | Path]) -> str | None:
         """The tool's log if it failed."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import reducelab
 from reducelab.devices.protocol import Device
@@ -14,7 +14,7 @@ from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.inputs import rounded_to_exact
 from reducelab.formula.ops import Op, find_op
 from reducelab.formula.reference import Array
-from reducelab.harness.case import Case, contiguous
+from reducelab.harness.case import Axes, Case, contiguous
 from reducelab.harness.catalog import PAPER
 from reducelab.harness.configure import configure
 from reducelab.harness.host_memory import require_memory
@@ -50,6 +50,22 @@ class Entry:
     screen: Screen | None = None
     """Looks for faults before it runs at full size, and gives back how it must be launched."""
 
+    @property
+    def title(self) -> str:
+        return self.file.title
+
+
+@runtime_checkable
+class Peer(Protocol):
+    """A library's own reduction in a run. It launches what it likes."""
+
+    title: str
+
+    def require(self, op: Op, shape: Shape, axis: Axes) -> None:
+        """Refuse what it cannot do."""
+
+    def verify_and_time(self, op: Op, case: Case, device: Device) -> Result: ...
+
 
 def new_record(device: Device) -> Record:
     """A record of this device, to which the caller appends results."""
@@ -58,7 +74,7 @@ def new_record(device: Device) -> Record:
 
 
 def run(
-    targets: Sequence[Target | Entry],
+    targets: Sequence[Target | Entry | Peer],
     settings: Settings,
     device: Device,
     progress: Progress | None = None,
@@ -81,7 +97,7 @@ def run(
 
 
 def sweep(
-    targets: Sequence[Target | Entry],
+    targets: Sequence[Target | Entry | Peer],
     sizes: Sequence[int],
     settings: Settings,
     device: Device,
@@ -104,9 +120,16 @@ class _Rung:
     depth: int
 
 
+@dataclass(frozen=True)
+class _PeerRung:
+    entry: Peer
+    op: Op
+    shape: Shape
+
+
 @dataclass
 class _Ladder:
-    rungs: list[_Rung]
+    rungs: list[_Rung | _PeerRung]
     settings: Settings
     device: Device
     data: Array | None = None
@@ -118,12 +141,18 @@ class _Ladder:
         done, total = 0, sum(weights)
         for rung, weight in zip(self.rungs, weights, strict=True):
 
-            def advance(share: float, rung: _Rung = rung, at: int = done, by: int = weight) -> None:
+            def advance(
+                share: float, title: str = rung.entry.title, at: int = done, by: int = weight
+            ) -> None:
                 if progress:
-                    progress(rung.entry.file.title, (at + share * by) / total)
+                    progress(title, (at + share * by) / total)
 
             advance(0)
-            result = self._climb(rung, advance)
+            if isinstance(rung, _PeerRung):
+                case = self._case(rung.op, rung.shape)
+                result = rung.entry.verify_and_time(rung.op, case, self.device)
+            else:
+                result = self._climb(rung, advance)
             advance(1)
             done += weight
             yield result
@@ -206,21 +235,29 @@ class _Ladder:
 
 
 def _prepare(
-    targets: Sequence[Target | Entry], shapes: Sequence[Shape], settings: Settings, device: Device
-) -> list[_Rung]:
+    targets: Sequence[Target | Entry | Peer],
+    shapes: Sequence[Shape],
+    settings: Settings,
+    device: Device,
+) -> list[_Rung | _PeerRung]:
     """Everything that can be refused is refused here."""
     require_whole("seed", settings.seed, 0, 2**64 - 1)
-    if settings.op is not None:  # a fault in the reader's own op is no kernel's
-        find_op(settings.op, find_dtype(settings.dtype or DEFAULT_DTYPE))
+    # Found first, since a fault in the reader's own op is no kernel's.
+    asked = find_op(settings.op or DEFAULT_OP, find_dtype(settings.dtype or DEFAULT_DTYPE))
     entries = [
-        target if isinstance(target, Entry) else Entry(open_kernel(target))
+        target if isinstance(target, Entry | Peer) else Entry(open_kernel(target))
         for target in targets or _default_files(settings, shapes[0])
     ]
-    programs = [_configure(entry, settings) for entry in entries]
-    rungs = []
+    programs = {k: _configure(e, settings) for k, e in enumerate(entries) if isinstance(e, Entry)}
+    rungs: list[_Rung | _PeerRung] = []
     for shape in shapes:
-        for entry, program in zip(entries, programs, strict=True):
-            depth = 0
+        for number, entry in enumerate(entries):
+            if not isinstance(entry, Entry):
+                entry.require(asked, shape, settings.axis)
+                require_memory(math.prod(shape), asked.dtype.itemsize)
+                rungs.append(_PeerRung(entry, asked, shape))
+                continue
+            program, depth = programs[number], 0
             if isinstance(program, Program):
                 op = program.op
                 layout = contiguous(op, shape, settings.axis)

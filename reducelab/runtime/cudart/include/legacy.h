@@ -101,4 +101,59 @@ REDUCELAB_OPERATOR(Inequality, a != b)
 }  // namespace cub
 
 #endif  // CUDA 13
+
+// The rest is asked for only after an error. Older headers included more than they promised.
+#ifdef REDUCELAB_MORE_OF_STD
+#include <algorithm>
+#include <cassert>
+#include <cfloat>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <string>
+#endif
+
+#ifdef REDUCELAB_MORE_OF_THRUST
+#include <thrust/count.h>
+#include <thrust/device_vector.h>
+#include <thrust/execution_policy.h>
+#include <thrust/extrema.h>
+#include <thrust/host_vector.h>
+#include <thrust/inner_product.h>
+#include <thrust/iterator/constant_iterator.h>
+#include <thrust/iterator/zip_iterator.h>
+#include <thrust/sequence.h>
+#include <thrust/sort.h>
+#include <thrust/transform_reduce.h>
+#endif
+
+// A texture reference, which CUDA 12 removed, on linear memory. Past its end it reads zeros.
+#ifdef REDUCELAB_TEXTURE_REFERENCES
+template <class T, int = 1, cudaTextureReadMode = cudaReadModeElementType>
+struct TextureReference {
+    const T *data;
+    size_t count;
+};
+
+template <class T>
+cudaError_t cudaBindTexture(size_t *offset, TextureReference<T> &bound, const void *data,
+                            size_t bytes = UINT_MAX) {
+    if (offset) *offset = 0;
+    bound = {(const T *)data, bytes / sizeof(T)};
+    return cudaSuccess;
+}
+
+template <class T>
+cudaError_t cudaUnbindTexture(TextureReference<T> &bound) { return cudaBindTexture(0, bound, 0, 0); }
+
+template <class T>
+__device__ T tex1Dfetch(const TextureReference<T> &bound, int i) {
+    return size_t(i) < bound.count ? bound.data[i] : T();
+}
+
+#define texture __managed__ TextureReference
+#endif
+
 #endif  // __CUDACC__

@@ -34,6 +34,7 @@ parts:
   - caption: Reference
     chapters:
       - file: reference/commands
+      - file: reference/exec
       - file: reference/python
       - file: reference/launch-line
       - file: reference/formulas

@@ -44,7 +44,7 @@ def command(
             min=0.1,
             help="Stop the program if it computes this long with no new work for the card.",
         ),
-    ] = 40,
+    ] = 30,
     as_json: options.Json = False,
 ) -> None:
     """Run a whole CUDA program or PyCUDA script, with no GPU.

@@ -18,6 +18,7 @@ from reducelab.runtime.log import Launched, Log
 
 SCHEMA = 1
 _LONGEST_NAME = 30
+_MOST_LISTED = 10_000
 
 
 def execution_document(execution: Execution) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def execution_document(execution: Execution) -> dict[str, Any]:
         "exit_code": execution.exit_code,
         "output": execution.output,
         "findings": [asdict(finding) for finding in log.findings],
-        "launches": [vars(launch) for launch in log.launches],
+        "launches": [vars(launch) for launch in log.launches[:_MOST_LISTED]],
         "kernels": kernel_totals(log.launches),
         "notes": log.notes,
         "card": execution.card.name,

@@ -48,8 +48,8 @@ class Buffer(Allocation):
         """Where it was allocated."""
         self.last_copy: tuple[Site | None, int] | None = None
         """Where the host last filled some of it, and how many bytes."""
-        self.result_size = 0
-        """If a kernel has filled all of it and nothing has read it since: an element's bytes."""
+        self.results = 0, 0
+        """What a kernel has written from its start and nothing has read: bytes in all, and each."""
         self.idle_kernel = ""
         """The name of the last kernel that was given it, if that one has no store at all."""
         self.host_wrote: Callable[[], bool] = lambda: True

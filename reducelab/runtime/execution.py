@@ -17,7 +17,7 @@ class Request:
     arguments: tuple[str, ...] = ()
     capture: bool = False
     """Collect what the program prints, and do not pass it through."""
-    timeout: float = 40
+    timeout: float = 30
     """The most seconds that the host may compute without starting new work on the card."""
     others: tuple[Path, ...] = ()
     """More source files of a CUDA program."""

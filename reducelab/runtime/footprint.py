@@ -1,11 +1,15 @@
 """Watches a launch, to learn what in memory it depends on and what it changes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from reducelab.runtime.buffer import Buffer, Patch
 from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Array, Value
+from reducelab.sim.operands import elements
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS, Dataflow
+from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.region import expand, shifted
 from reducelab.sim.split import Split, plain
 
@@ -76,7 +80,7 @@ class Footprint(Observer):
         buffer, instruction = access.region, access.instruction
         if not isinstance(buffer, Buffer):
             return
-        use = self.uses.get(buffer) or self.uses.setdefault(buffer, Use(buffer))
+        use = self._use(buffer)
         atomic = instruction.name in ATOMICS
         count = 1 if atomic else len(values)
         if atomic or instruction.name in LOADS:
@@ -92,3 +96,20 @@ class Footprint(Observer):
         if atomic and self._measures and access.size >= 4:
             sizes = np.abs(access.lanes.flatten(plain(values[-1])).view(f"f{access.size}"))
             self.largest_float = float(sizes[np.isfinite(sizes)].max(initial=self.largest_float))
+
+    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+        return True
+
+    def on_turns_access(self, access: Access, real: Access | None) -> None:
+        if not isinstance(access.region, Buffer):
+            return
+        use = self._use(access.region)
+        use.additions = None
+        if access.instruction.name in LOADS:
+            use.depends = True  # it is not told which came first, this load or a store
+        elif real:
+            use.note_write(real, len(elements(real.instruction.operands[1])))
+            self.stored_bytes += real.lanes.count * real.size
+
+    def _use(self, buffer: Buffer) -> Use:
+        return self.uses.get(buffer) or self.uses.setdefault(buffer, Use(buffer))

@@ -48,6 +48,8 @@ class Log:
         self.locate = locate
         self.callers: Callable[[], Iterable[Site]] = lambda: ()
         """The lines that led to the one that is running, the nearest first."""
+        self.continuation: Callable[[], Iterable[Site]] = lambda: ()
+        """The other lines of the call that is running, if it takes several."""
         self.findings: list[Finding] = []
         self.notes: list[str] = []
         self.launches: list[Launched] = []
@@ -78,7 +80,8 @@ class Log:
         sites: Iterable[Site | None] = (),
     ) -> None:
         """A fault in the call that the program is making, which these other lines explain."""
-        self.report_at(Finding(kind, (), message, why, fix), [self.locate(), *sites])
+        here = [self.locate(), *self.continuation()]
+        self.report_at(Finding(kind, (), message, why, fix), [*here, *sites])
 
     def report_at(self, finding: Finding, sites: Iterable[Site | None]) -> None:
         """The first site is the one most to blame. A fault that a loop repeats is kept once."""

@@ -52,13 +52,14 @@ class Wiring:
             self._unread[base] = _Partials(name, call.function.name, site, sources, stored)
         for effect, buffer in cast:
             if effect.patch:
-                whole = effect.patch.mask is None and effect.patch.cells.nbytes == buffer.nbytes
-                buffer.result_size = effect.element_size * (whole and not effect.depends)
+                start, cells, mask = effect.patch
+                fresh = start == 0 and mask is None and not effect.depends
+                buffer.results = (cells.nbytes, effect.element_size) if fresh else (0, 0)
         while len(self._unread) > _MOST_UNREAD:
             del self._unread[next(iter(self._unread))]
 
     def copied_out(self, buffer: Buffer, start: int, stop: int) -> None:
-        size = buffer.result_size
+        nbytes, size = buffer.results
         self.consumed(buffer)
         flags = buffer.written_cells(start, stop - start)
         if buffer.idle_kernel:
@@ -82,19 +83,19 @@ class Wiring:
                 [buffer.site],
             )
         # A copy of one element is taken to be meant, though four floats have a length of 4 too.
-        elif start == 0 and 1 < size < stop and stop * size == buffer.nbytes:
+        elif start == 0 and size > 1 and stop != size and stop * size == nbytes:
             finding = Finding(
                 "wrong-result",
                 (),
                 f"the host copies {stop:,} bytes from {buffer.name}, which holds {stop:,} results "
                 f"of {size} bytes each, and never reads the rest",
                 "A copy's size is in bytes, not in elements, so most results never arrive.",
-                f"Copy {buffer.nbytes:,} bytes: the number of elements times the size of one.",
+                f"Copy {nbytes:,} bytes: the number of elements times the size of one.",
             )
             self._suspicions[buffer.base] = finding, [self._log.locate(), buffer.site]
 
     def consumed(self, buffer: Buffer) -> None:
-        buffer.result_size = 0
+        buffer.results = 0, 0
         if report := self.unsettled.pop(buffer.base, None):
             report()
         self._unread.pop(buffer.base, None)

@@ -33,6 +33,13 @@ __global__ void odd_ones(const float* in, float* out, int n) {
     if (i < n && i % 2) out[i] = in[i - 1];
 }
 
+__global__ void running_total(const float* in, float* out, int n) {
+    if (blockIdx.x + threadIdx.x != 0) return;
+    float sum = 0;
+#pragma unroll 1
+    for (int i = 0; i < n - 1; ++i) out[i] = sum += in[i];
+}
+
 __device__ int arrived;
 
 __global__ void last_block(const float* in, volatile float* scratch, float* out, int n) {

@@ -72,6 +72,16 @@ def test_large_buffers_that_are_freed_and_filled_again_stay_apart():
     assert host.get(second)[0] == 1 and first.digest() != second.digest()
 
 
+def test_a_serial_loop_still_runs_its_turns_together():
+    host, n = Host(), 1 << 18
+    source = host.upload(np.ones(n, np.float32))
+    for out in (host.empty(n), host.empty(n)):
+        host.launch("running_total", 1, 1, source, out, n)
+        assert (host.get(out)[:-1] == np.arange(1, n)).all() and not out.is_written()
+    ((recording,),) = host.context.launcher._recordings._kept.values()
+    assert recording.outcome.work < n and recording.moved_bytes == 8 * (n - 1)
+
+
 def test_a_pointer_that_is_stored_or_followed_is_not_taken_for_another():
     host = Host()
     table, out = host.memory.allocate(8), host.empty(1)
@@ -94,7 +104,9 @@ def test_what_the_host_writes_to_managed_memory_is_seen():
 
 
 BUFFER = st.integers(0, 2)
-KERNEL = st.sampled_from(["partials", "accumulate", "histogram", "halve", "odd_ones"])
+KERNEL = st.sampled_from(
+    ["partials", "accumulate", "histogram", "halve", "odd_ones", "running_total"]
+)
 STEP = st.one_of(
     st.tuples(st.just("launch"), KERNEL, BUFFER, BUFFER),
     st.tuples(st.sampled_from(["write", "clear", "copy", "renew"]), st.booleans(), BUFFER, BUFFER),

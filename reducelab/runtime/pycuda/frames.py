@@ -1,5 +1,6 @@
 """The user's side of the call stack: which line is running, and what it calls its values."""
 
+import itertools
 import linecache
 import re
 import sys
@@ -11,6 +12,7 @@ from types import FrameType
 
 from reducelab.runtime.log import Site
 
+_MOST_CONTINUATIONS = 8
 _NOT_THE_USERS = (
     *(str(Path(__file__).parents[2] / "_")[:-1], "<frozen", "<timeit"),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
@@ -35,6 +37,16 @@ def site_of(frame: FrameType) -> Site:
     return Site(frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno)
 
 
+def continuation_lines() -> list[Site]:
+    """Those of the call that is running, unless there are too many to quote."""
+    if not (frame := next(user_frames(), None)):
+        return []
+    path, first = site_of(frame)
+    _, last, *_ = next(itertools.islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+    lines = range(first + 1, (last or first) + 1)
+    return [Site(path, line) for line in lines] if len(lines) <= _MOST_CONTINUATIONS else []
+
+
 def variable_holding(value: object) -> str:
     """Its name in the running line, or failing that anywhere in that function. May be empty."""
     if not (frame := next(user_frames(), None)):
@@ -46,5 +58,5 @@ def variable_holding(value: object) -> str:
         if found is value:
             return str(owner)
         if attribute and getattr(found, "__dict__", {}).get(attribute) is value:
-            return str(name)
+            return str(name).removesuffix(".gpudata")
     return next((n for n, each in list(variables.items()) if each is value and n[0] != "_"), "")

@@ -10,19 +10,19 @@ import numpy as np
 
 from reducelab.compiler.probe import Parameter
 from reducelab.runtime import functions
-from reducelab.runtime.pycuda.allocations import DeviceAllocation, HostAllocation, mem_alloc
-from reducelab.runtime.pycuda.copies import memcpy_dtoh, memcpy_htod
+from reducelab.runtime.pycuda.allocations import DeviceAllocation, HostAllocation
+from reducelab.runtime.pycuda.copies import memcpy_htod
 from reducelab.runtime.pycuda.device import enumeration, ignored
 from reducelab.runtime.pycuda.errors import NotSimulated
+from reducelab.runtime.pycuda.passed_arrays import PassedArray
 from reducelab.runtime.pycuda.session import session
 from reducelab.runtime.pycuda.streams import Event, Stream, handle_of
 from reducelab.runtime.pycuda.type_checks import Argument, check_arguments, python_int
 from reducelab.sim.batch import Dimensions
-from reducelab.sim.lanes import Array
 from reducelab.sim.layout import lay_out_scratch
 from reducelab.sim.ptx.pointers import pointer_uses
 
-__all__ = ["Function", "In", "InOut", "Out", "function_attribute"]
+__all__ = ["Function", "function_attribute"]
 
 function_attribute = enumeration(
     "function_attribute",
@@ -35,35 +35,6 @@ function_attribute = enumeration(
 )
 _ASSUMED_REGISTERS = 32
 """Only a card's own compiler knows. With so few they never limit the occupancy."""
-
-
-class _Passed:
-    """A host array that goes to the card, or comes back, around a call."""
-
-    copies_in = copies_out = False
-
-    def __init__(self, ary: Array) -> None:
-        self.array = ary
-        self._allocation: DeviceAllocation | None = None
-
-    def get_device_alloc(self) -> DeviceAllocation:
-        if self._allocation is None:
-            if not hasattr(self.array, "nbytes"):
-                raise TypeError(f"In, Out and InOut take an array, not {type(self.array)}")
-            self._allocation = mem_alloc(self.array.nbytes)
-        return self._allocation
-
-
-class In(_Passed):
-    copies_in = True
-
-
-class Out(_Passed):
-    copies_out = True
-
-
-class InOut(In, Out):
-    pass
 
 
 class Function:
@@ -86,7 +57,7 @@ class Function:
         if block is None:
             raise ValueError("must specify block size")
         arguments = [self._argument(position, each) for position, each in enumerate(args)]
-        passed = [each for each in args if isinstance(each, _Passed)]
+        passed = [each for each in args if isinstance(each, PassedArray)]
         for each in passed:
             if each.copies_in:
                 memcpy_htod(each.get_device_alloc(), each.array)
@@ -95,7 +66,7 @@ class Function:
         seconds = start.time_till(Event().record()) / 1e3 if start else None
         for each in passed:
             if each.copies_out:
-                memcpy_dtoh(each.array, each.get_device_alloc())
+                each.copy_out()
         return seconds
 
     def prepare(self, arg_types: Any, texrefs: Sequence[object] = ()) -> "Function":
@@ -166,7 +137,7 @@ class Function:
             return Argument(value.tobytes(), value.dtype, value=value)
         if isinstance(value, DeviceAllocation):
             return pointer(value, value)
-        if isinstance(value, _Passed):
+        if isinstance(value, PassedArray):
             return pointer(value.get_device_alloc(), value.array, value.array)
         if isinstance(value, np.ndarray):
             if isinstance(value.base, HostAllocation) and value.base.kind == "managed":

@@ -13,7 +13,7 @@ from reducelab.runtime.pycuda.errors import NotSimulated
 from reducelab.runtime.pycuda.session import Session, sessions
 
 # Each of PyCUDA's modules has the names in `__all__` of these files.
-_DRIVER = ("errors", "device", "allocations", "copies", "function", "streams")
+_DRIVER = ("errors", "device", "allocations", "copies", "function", "passed_arrays", "streams")
 _MODULES = {
     "pycuda": (),
     "pycuda.autoinit": (),

@@ -14,7 +14,12 @@ from reducelab.runtime.context import Context
 from reducelab.runtime.errors import CudaError, Stopped
 from reducelab.runtime.log import Site
 from reducelab.runtime.pycuda import errors
-from reducelab.runtime.pycuda.frames import site_of, user_frames, variable_holding
+from reducelab.runtime.pycuda.frames import (
+    continuation_lines,
+    site_of,
+    user_frames,
+    variable_holding,
+)
 
 
 class Contents(NamedTuple):
@@ -30,6 +35,7 @@ class Session:
         self.context = Context(card, self._locate)
         self.log = self.context.log
         self.log.callers = lambda: map(site_of, user_frames())
+        self.log.continuation = continuation_lines
         self.contents: WeakKeyDictionary[Buffer, Contents] = WeakKeyDictionary()
         self.dropped: list[tuple[Buffer, Site | None]] = []
         """Garbage may be collected in the middle of a launch, so it waits for the next call."""

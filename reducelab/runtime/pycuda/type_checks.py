@@ -9,6 +9,7 @@ from reducelab.compiler.probe import Parameter
 from reducelab.runtime.buffer import Buffer
 from reducelab.runtime.errors import CudaError, Status
 from reducelab.runtime.functions import Function
+from reducelab.runtime.log import Site
 from reducelab.runtime.pycuda.frames import variable_holding
 from reducelab.runtime.pycuda.session import Contents, session
 from reducelab.sim.ptx.pointers import Use
@@ -105,6 +106,7 @@ def _check_array(
             f"points to {wanted}",
             f"Make the array with dtype=np.{wanted}, or change the parameter's type.",
             buffer.nbytes == held.itemsize and _is_wider_integer(held, wanted),
+            buffer.last_copy[0] if buffer.last_copy else buffer.site,
         )
         contents.pop(buffer, None)  # so that the copy back is not blamed as well
 
@@ -123,13 +125,13 @@ def check_copy_out(address: int, host: Any) -> None:
         )
 
 
-def _report(message: str, fix: str, happens_to_work: bool) -> None:
+def _report(message: str, fix: str, happens_to_work: bool, site: Site | None = None) -> None:
     log = session().log
     if happens_to_work:
         where = log.phrase(log.locate())
         log.note(f"At {where}, {message}. With one element that works unless it is negative. {fix}")
     else:
-        log.report("launch", message, _NO_ERROR, fix)
+        log.report("launch", message, _NO_ERROR, fix, [site])
 
 
 def _is_wider_integer(held: np.dtype, wanted: np.dtype) -> bool:

@@ -126,6 +126,10 @@ WRONG = {
         cuda.memcpy_dtoh(counts, d_out)  # expect: launch copied into counts
         """,
     "a wide scalar": "total(d_x, cuda.InOut(out), np.int64(512), **shape)  # expect: launch int64",
+    "a call over several lines": """
+        total(d_x, cuda.InOut(out),
+              np.int16(512), **shape)  # expect: launch int16
+        """,
     "a float for an int": "total(d_x, cuda.InOut(out), np.float32(9), **shape)  # expect: launch",
     "a Python int": "total(d_x, cuda.InOut(out), 512, **shape)  # expect: launch Python int",
     "an argument short": "total(d_x, cuda.InOut(out), **shape)  # expect: launch takes 3",

@@ -32,6 +32,8 @@ def take(
     del room[block]
     if staying:
         frame, *room[block] = frame.fork([going, staying], _live(block))
+    # A frame that was joined or forked while it waited does not know what is about to be written.
+    frame.written.update(block.instructions[-1].writes)
     return [(block, frame)]
 
 

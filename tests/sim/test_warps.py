@@ -135,3 +135,24 @@ def test_arriving_at_a_named_barrier_tells_but_does_not_learn():
     if (t / 32 == READER) out[t] = tile[t ^ 32];"""
     assert faults(body.replace("READER", "1"), block=64) == []
     assert faults(body.replace("READER", "0"), block=64) == [("race", [3, 6])]
+
+
+def test_a_shuffle_keeps_its_result_when_one_warp_goes_on_before_another():
+    out = clean(
+        f"""
+        int x;
+        if (t & 1) {{
+            x = __shfl_xor_sync({ALL}, in[i], 1);
+        }} else {{
+            if (t >= 32) {{
+                if (t & 2) {{ out[64 + i] = 1; __syncwarp(0x55555555); out[128 + i] = in[0]; }}
+                else {{ atomicAdd(out + 64, 1); __syncwarp(0x55555555); atomicAdd(out + 65, 1); }}
+            }}
+            x = __shfl_xor_sync({ALL}, in[i] + 100, 1) + 100;
+        }}
+        out[i] = x;
+        """,
+        block=64,
+        outputs=192,
+    )
+    assert out[:64].tolist() == [(i ^ 1) + 100 for i in range(64)]

@@ -13,6 +13,7 @@ _HOMES = {
     "ReducelabError": "reducelab.errors",
     "compare": "reducelab.api.compare",
     "check": "reducelab.api.check",
+    "exercise": "reducelab.api.exercise",
     "explain": "reducelab.api.check",
     "load_ipython_extension": "reducelab.cli.magic",
     "plot": "reducelab.api.ladder",
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from reducelab.api.check import check as check
     from reducelab.api.check import explain as explain
     from reducelab.api.compare import compare as compare
+    from reducelab.api.exercise import exercise as exercise
     from reducelab.api.ladder import plot as plot
     from reducelab.api.ladder import run as run
     from reducelab.api.ladder import sweep as sweep

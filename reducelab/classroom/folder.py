@@ -1,48 +1,60 @@
 """A student's exercise folder. Nothing here ever writes over a student's file.
 
-04_sequential.cu         the student's work
+04_sequential.cu         the student's work, or else a cell of exercises.ipynb
 04_sequential.cu.1.bak   what `reset` put aside
-.reducelab/state.json    {"format": 1, "pack": NAME, "hints": {EXERCISE: how many are shown}}
+.reducelab/state.json    {"format": 1, "pack": NAME, "hints": {EXERCISE: how many are shown},
+                          "checked": [EXERCISE]}
 .reducelab/pack/         an instructor's pack without its solutions; absent for the built-in one
 """
 
 import itertools
 import json
+import os
+import re
 import shutil
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from reducelab.classroom.gathering import gather
-from reducelab.classroom.matching import Answer, exercise_for, match
-from reducelab.classroom.pack import BUILT_IN, Exercise, Pack, load_pack
+from reducelab.classroom.editions import EDITIONS, built_in, is_built_in
+from reducelab.classroom.gathering import STATE, gather
+from reducelab.classroom.lab import Lab, WrongPack
+from reducelab.classroom.matching import Answer, exercise_for, match, notebook_of
+from reducelab.classroom.notebooks import with_starter, write_notebook
+from reducelab.classroom.pack import Exercise, Pack, load_pack
 from reducelab.classroom.roster import one_student
 from reducelab.errors import ReducelabError
 from reducelab.files import write_file
 from reducelab.validation import Count
 
 FORMAT = 1
-STATE = Path(".reducelab", "state.json")
+NOTEBOOK_NAME = "exercises.ipynb"
 OWN_PACK = Path(".reducelab", "pack")
 
 
 class _State(msgspec.Struct):
     format: int
+    pack: str = EDITIONS[0]
     hints: dict[str, Count] = {}
+    checked: set[str] = set()
 
 
 @dataclass
 class Folder:
     path: Path
     pack: Pack
-    hints_shown: dict[str, int]
+    hints_shown: dict[str, int] = field(default_factory=dict)
+    checked: set[str] = field(default_factory=set)
+    """Marks are remembered for the whole machine, so this says which were asked for here."""
 
     def answers(self) -> list[Answer]:
         """Found just as the grader will find them."""
-        return match(gather(one_student(self.path).paths), self.pack)[0]
+        files = gather(one_student(self.path).paths)
+        return match(files, Lab(self.pack).pack_for(files)).answers
 
     def file_of(self, exercise: Exercise) -> Path:
         """Its usual path, unless the student or an earlier version has moved or renamed it."""
@@ -63,56 +75,104 @@ class Folder:
         self.save()
         return exercise.hints[:count]
 
-    def reset(self, exercise: Exercise) -> Path | None:
-        """Put the starter back. Returns the copy of what was there, if that was anything else."""
+    def note_checked(self, exercises: Iterable[Exercise]) -> None:
+        if new := {each.name for each in exercises} - self.checked:
+            self._reread()
+            self.checked |= new
+            with suppress(ReducelabError):  # a folder that cannot be written can still be checked
+                self.save()
+
+    def _reread(self) -> None:
+        """`watch` runs for long, while `hint` is used beside it."""
+        state = _read_state(self.path / STATE)
+        self.hints_shown, self.checked = state.hints, state.checked
+
+    def reset(self, exercise: Exercise) -> tuple[Path, Path | None]:
+        """Put the starter back. Returns where, and the copy of what was there if that differed."""
         path, starter = self.file_of(exercise), exercise.handout(exercise.starter).encode()
+        answer = next(each for each in self.answers() if each.exercise == exercise)
+        notebook = notebook_of(PurePosixPath(answer.path))
+        cell = re.fullmatch(rf"{re.escape(str(notebook))}/cell (\d+)\b.*", answer.path)
+        if notebook and cell and (self.path / notebook).is_file():
+            path = self.path / notebook
+            starter = with_starter(path.read_bytes(), int(cell[1]), exercise)
         copy = None
         if path.exists() and (work := path.read_bytes()) != starter:
             copy = next(each for each in _copy_names(path) if _create(each, work))
         write_file(path, starter)
-        return copy
+        return path, copy
 
     def save(self) -> None:
-        state = {"format": FORMAT, "pack": self.pack.name, "hints": self.hints_shown}
-        write_file(self.path / STATE, json.dumps(state, indent=2) + "\n")
+        state = _State(FORMAT, self.pack.name, self.hints_shown, self.checked)
+        plain = msgspec.to_builtins(state, order="deterministic")
+        write_file(self.path / STATE, json.dumps(plain, indent=2) + "\n")
+
+
+def find_folder(start: Path) -> Folder | None:
+    """The exercise folder that `start` is in, if any."""
+    path = next((each for each in (start, *start.parents) if (each / STATE).is_file()), None)
+    if not path:
+        return None
+    state = _read_state(path / STATE)
+    if (path / OWN_PACK).is_dir():
+        pack = load_pack(path / OWN_PACK)
+    elif state.pack in EDITIONS:
+        pack = built_in(state.pack)
+    else:
+        raise ReducelabError(
+            f"{path} is for the pack {state.pack!r}, but has no {OWN_PACK}; "
+            "copy that from the folder that you were handed, or upgrade reducelab"
+        )
+    return Folder(path, pack, state.hints, state.checked)
 
 
 def open_folder(start: Path) -> Folder:
-    """The exercise folder that `start` is in."""
-    for path in (start, *start.parents):
-        if (path / STATE).is_file():
-            hints = _read_hints(path / STATE)
-            return Folder(
-                path, load_pack(path / OWN_PACK if (path / OWN_PACK).is_dir() else None), hints
-            )
+    if folder := find_folder(start):
+        return folder
     raise ReducelabError(
         "this is not an exercise folder; go to yours, or run `reducelab exercise init DIR`"
     )
 
 
-def init_folder(path: Path, pack: Pack | None, *, solutions: bool = False) -> tuple[int, int]:
+def init_folder(
+    path: Path, pack: Pack | None, *, solutions: bool = False, notebook: bool = False
+) -> tuple[int, int]:
     """Write the exercises that are not there yet. Returns how many were written, and kept."""
-    folder = Folder(path, pack or load_pack(), {})
-    if (path / STATE).is_file():
-        folder = open_folder(path)
-        if pack and pack.name != folder.pack.name:
-            raise ReducelabError(
-                f"{path} holds the exercises of {folder.pack.name!r}; choose another folder"
-            )
-        folder.pack = pack or folder.pack
-    exercises = folder.pack.exercises
-    codes = [folder.pack.solution(each) if solutions else each.starter for each in exercises]
+    folder = open_folder(path) if (path / STATE).is_file() else Folder(path, pack or _pack_in(path))
+    if pack and pack.name != folder.pack.name:
+        raise ReducelabError(
+            f"{path} holds the exercises of {folder.pack.name!r}; choose another folder"
+        )
+    folder.pack = pack or folder.pack
+    codes = [
+        (e, folder.pack.solution(e) if solutions else e.starter) for e in folder.pack.exercises
+    ]
     (path / STATE).parent.mkdir(parents=True, exist_ok=True)
-    if pack and pack.path != BUILT_IN:
-        files = pack.files(solutions=False)
+    if pack and not is_built_in(pack):
+        draft = (path / OWN_PACK).with_suffix(".part")
+        shutil.rmtree(draft, ignore_errors=True)
+        write_new_files(draft, pack.files(solutions=False))
         shutil.rmtree(path / OWN_PACK, ignore_errors=True)
-        write_new_files(path / OWN_PACK, files)
+        draft.rename(path / OWN_PACK)
     folder.save()
-    written = sum(
-        _create(folder.file_of(exercise), exercise.handout(code).encode())
-        for exercise, code in zip(exercises, codes, strict=True)
-    )
-    return written, len(exercises) - written
+    if notebook:
+        written = len(codes) * _create(
+            path / NOTEBOOK_NAME, write_notebook(folder.pack.name, codes)
+        )
+    else:
+        written = sum(_create(folder.file_of(e), e.handout(code).encode()) for e, code in codes)
+    return written, len(codes) - written
+
+
+def _pack_in(path: Path) -> Pack:
+    """For a folder with no state.json, which may yet hold files that were handed out."""
+    if (path / OWN_PACK).is_dir():
+        return load_pack(path / OWN_PACK)
+    files = gather([*path.glob("*.cu"), *path.glob(NOTEBOOK_NAME)])
+    try:
+        return Lab(built_in(), any_edition=True).pack_for(files)
+    except WrongPack as error:
+        raise ReducelabError(f"{path}: {error}; choose another folder") from None
 
 
 def write_new_files(folder: Path, files: dict[str, bytes]) -> None:
@@ -125,11 +185,9 @@ def write_new_files(folder: Path, files: dict[str, bytes]) -> None:
 
 def _create(path: Path, data: bytes) -> bool:
     """Whether it was written, which it is only if nothing has that name."""
-    try:
-        with path.open("xb") as file:
-            file.write(data)
-    except FileExistsError:
+    if os.path.lexists(path):
         return False
+    write_file(path, data)
     return True
 
 
@@ -137,7 +195,7 @@ def _copy_names(path: Path) -> Iterator[Path]:
     return (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
 
 
-def _read_hints(path: Path) -> dict[str, int]:
+def _read_state(path: Path) -> _State:
     try:
         state = msgspec.convert(json.loads(path.read_bytes()), _State)
     except ValueError as error:
@@ -147,4 +205,4 @@ def _read_hints(path: Path) -> dict[str, int]:
         ) from None
     if state.format > FORMAT:
         raise ReducelabError(f"{path} was written by a later reducelab; upgrade this one")
-    return state.hints
+    return state

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from reducelab.classroom.gathering import gather
+from reducelab.classroom.lab import Lab, WrongPack
 from reducelab.classroom.mark import NEEDS_A_PERSON, Mark, MarkRequest
 from reducelab.classroom.matching import Answer, match, text_of
-from reducelab.classroom.pack import Exercise, Pack
+from reducelab.classroom.pack import Exercise
 from reducelab.classroom.pool import Pool
 from reducelab.classroom.roster import Student
 
@@ -49,7 +50,18 @@ class Graded:
     student: Student
     exercises: tuple[Marked, ...]
     notes: tuple[str, ...]
-    """On files that were not used."""
+    """On files that may be answers, but could not be used."""
+    unused: tuple[str, ...] = ()
+    pack: str = ""
+    """The name of the one that they were judged against."""
+    refusal: str = ""
+    """Why they were not graded at all. They then have no mark, which is not a mark of 0."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that the student is told about their submission as a whole."""
+        unused = [f"Handed in and not used: {', '.join(self.unused)}"] * bool(self.unused)
+        return [*self.notes, *unused]
 
     @property
     def score(self) -> float:
@@ -63,8 +75,6 @@ class Graded:
     def to_look_at(self) -> list[str]:
         """What a person should decide, since the grader will not guess."""
         doubtful = [each for each in self.exercises if each.mark.status in NEEDS_A_PERSON]
-        if not self.notes and all(each.mark.status == "missing" for each in self.exercises):
-            return ["there is no .cu file for any of these exercises"]
         return [
             *(
                 f"{e.exercise.stem}: {e.mark.message or e.mark.findings[0].message}"
@@ -77,35 +87,63 @@ class Graded:
         return {
             "name": self.student.name,
             "id": self.student.id or None,
-            "score": self.score,
+            "late": self.student.late,
+            "pack": self.pack or None,
+            "score": None if self.refusal else self.score,
             "max_score": self.max_score,
             "exercises": [each.to_dict() for each in self.exercises],
             "notes": list(self.notes),
+            "unused": list(self.unused),
         }
 
 
 class Submission:
     """One student's files, which the pool is at work on."""
 
-    def __init__(self, student: Student, pack: Pack, wanted: Pack, pool: Pool) -> None:
-        """`wanted` is the part of `pack` to grade."""
-        answers, notes = match(gather(student.paths), pack)
-        self.student, self.notes = student, tuple(notes)
-        self._answers = [
-            (
-                answer,
-                pool.submit(answer.work) if isinstance(answer.work, MarkRequest) else answer.work,
-            )
-            for answer in answers
-            if answer.exercise in wanted.exercises
+    def __init__(self, student: Student, lab: Lab, pool: Pool) -> None:
+        try:
+            self.ungraded, self.answers = _open(student, lab)
+        except WrongPack as error:
+            self.ungraded = Graded(student, (), (f"Not graded: {error}.",), refusal=str(error))
+            self.answers = []
+        self._marks = [
+            pool.submit(each.work) if isinstance(each.work, MarkRequest) else each.work
+            for each in self.answers
         ]
 
     def __iter__(self) -> Iterator[Marked]:
-        for answer, mark in self._answers:
+        for answer, mark in zip(self.answers, self._marks, strict=True):
             yield marked(answer, mark.result() if isinstance(mark, Future) else mark)
 
     def result(self) -> Graded:
-        return Graded(self.student, tuple(self), self.notes)
+        return replace(self.ungraded, exercises=tuple(self))
+
+
+def _open(student: Student, lab: Lab) -> tuple[Graded, list[Answer]]:
+    files = gather(student.paths)
+    pack = lab.pack_for(files)
+    answers, notes, unused = match(files, pack, lab.wanted_of(pack))
+    if not _any_handed_in(answers):
+        names = ", ".join(each.exercise.file_name for each in answers)
+        notes.insert(0, f"No answer was found. These files were wanted: {names}.")
+    return Graded(student, (), tuple(notes), tuple(unused), pack.name), answers
+
+
+def _any_handed_in(answers: list[Answer]) -> bool:
+    return any(not isinstance(a.work, Mark) or a.work.status != "missing" for a in answers)
+
+
+def check_pack(students: Iterable[Student], lab: Lab) -> None:
+    """Refuse at once a class in which all the work is from another pack."""
+    refusal = ""
+    for student in students:
+        try:
+            if _any_handed_in(_open(student, lab)[1]):
+                return
+        except WrongPack as error:
+            refusal = refusal or f"{student.name}: {error}"
+    if refusal:
+        raise WrongPack(f"{refusal}; name the pack that you handed out, with --pack or --edition")
 
 
 def marked(answer: Answer, mark: Mark) -> Marked:
@@ -113,11 +151,11 @@ def marked(answer: Answer, mark: Mark) -> Marked:
     return Marked(answer.exercise, mark, answer.path, text)
 
 
-def grade(students: Iterable[Student], pack: Pack, wanted: Pack, pool: Pool) -> Iterator[Graded]:
+def grade(students: Iterable[Student], lab: Lab, pool: Pool) -> Iterator[Graded]:
     """In order, each as soon as it is finished."""
     started: deque[Submission] = deque()
     for student in students:
-        started.append(Submission(student, pack, wanted, pool))
+        started.append(Submission(student, lab, pool))
         if len(started) > pool.size:
             yield started.popleft().result()
     while started:

@@ -55,6 +55,8 @@ class Exercise:
     rows_per_block: int | None
     """Set if the input is a matrix, with an answer for each row."""
     card: str
+    pack: str = ""
+    """The name of its pack."""
 
     @property
     def stem(self) -> str:
@@ -86,18 +88,19 @@ class Exercise:
         tables = {"<=": self.budget, ">=": self.minimum}
         return [(name, sign, table[name]) for sign, table in tables.items() for name in table]
 
-    def handout(self, code: str) -> str:
+    def handout(self, code: str, how: str = "") -> str:
         """The file that a student gets: the task, the budget and the launch line, then `code`."""
         limits = [
             f"  {name} {sign} {limit:g}  ({MEASURES[name]})" for name, sign, limit in self.limits
         ]
+        how = how or f"Run `reducelab exercise check {self.name}`"
         rows = [
-            f"Exercise {self.number}. {self.title}",
+            f"Exercise {self.number}. {self.title} (pack: {self.pack})",
             "",
             *textwrap.wrap(self.task, 96),
             "",
             *(["The budget, with counts for each block:", *limits, ""] if limits else []),
-            f"Run `reducelab exercise check {self.name}`. Leave the next line as it is.",
+            f"{how}. Leave the next line as it is.",
         ]
         comment = "".join(f"// {row}".rstrip() + "\n" for row in rows)
         return f"{comment}{self.launch_line}\n\n{code}"
@@ -163,7 +166,9 @@ def load_pack(path: Path | None = None) -> Pack:
     budget = amounts(file.budget, MEASURES, f"{toml}, [budget]")
     rubric = RUBRIC | amounts(file.rubric, RUBRIC, f"{toml}, [rubric]")
     folders = [each for each in sorted(path.iterdir()) if each.is_dir() and each.name[0].isalnum()]
-    exercises = tuple(_read_exercise(folder, budget, rubric) for folder in folders)
+    exercises = tuple(
+        replace(_read_exercise(each, budget, rubric), pack=file.name) for each in folders
+    )
     _check_distinct(exercises, path)
     return Pack(file.name, path, exercises)
 

@@ -1,18 +1,20 @@
 """Find the students in a folder of submissions."""
 
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reducelab.classroom.gathering import KERNEL_SUFFIXES, OTHER_ARCHIVES, is_clutter
-from reducelab.classroom.matching import DOWNLOAD_PREFIX
+from reducelab.classroom.downloads import Platform, read_download
+from reducelab.classroom.gathering import ARCHIVES, KERNEL_SUFFIXES, NOTEBOOK, STATE, is_clutter
+from reducelab.compiler.files import read_text
 from reducelab.errors import ReducelabError
 
-Owner = tuple[str, str]
-"""A name, and an id or nothing."""
+_RECEIPT = re.compile(r".*\(([^()]+)\)\s*")  # its first line, as in "Name: Jo Doe (jdoe)"
 
 
 @dataclass(frozen=True)
@@ -20,44 +22,87 @@ class Student:
     name: str
     paths: tuple[Path, ...]
     id: str = ""
-    """The number that Canvas or Moodle put in the download's name."""
+    """What Canvas, Moodle or Blackboard calls them in the download's names."""
+    platform: Platform = ""
+    late: bool = False
+    """Only Canvas says."""
 
 
 def one_student(folder: Path) -> Student:
-    return Student(folder.resolve().name, tuple(_entries(folder)))
+    state = [folder / STATE.parent] if (folder / STATE).is_file() else []
+    return Student(folder.resolve().name, (*_entries(folder), *state))
 
 
 def find_students(folder: Path, skip: Collection[Path] = ()) -> tuple[list[Student], list[str]]:
-    """The students by name, and the names of the kernels that belong to none of them.
+    """The students by name, and the names of the files that belong to none of them.
 
-    `skip` has our own outputs, in case they lie in the folder.
+    `skip` has our own inputs and outputs, in case they lie in the folder.
     """
     skipped = {path.resolve() for path in skip}
     paths = [path for path in _entries(folder) if folder.resolve() / path.name not in skipped]
-    parcels = Counter(_canvas_owner(path) for path in paths if _parcel_name(path))
-    groups: dict[Owner, list[Path]] = defaultdict(list)
+    downloads = {path: read_download(path.name) for path in paths}
+    parcels = Counter(each.id for path, each in downloads.items() if each and _is_archive(path))
+    groups: dict[Student, list[Path]] = defaultdict(list)
     loose = []
-    for path in paths:
+    for path, download in downloads.items():
         # Several zips under one id are likelier to be cs_101_2026_ann.zip and her classmates'.
-        by_prefix = not _parcel_name(path) or parcels[_canvas_owner(path)] == 1
-        if (download := _download(path)) and (by_prefix or not _is_canvas(download)):
-            groups[download["name"], download["id"] or ""].append(path)
+        if download and not (
+            download.platform == "canvas" and _is_archive(path) and parcels[download.id] > 1
+        ):
+            groups[Student(download.name, (), download.id, download.platform)].append(path)
         elif name := _parcel_name(path):
-            groups[name, ""].append(path)
-        elif path.name.lower().endswith(KERNEL_SUFFIXES):
-            loose.append(path)
-    if loose and not groups:
-        return [Student(folder.resolve().name, tuple(paths))], []
+            groups[Student(name, ())].append(path)
+        else:
+            loose.append(path.name)
+    is_lab = (folder / STATE).is_file() or any(n.lower().endswith(KERNEL_SUFFIXES) for n in loose)
+    if is_lab and all(
+        not owner.platform and group[0].suffix.lower() == NOTEBOOK
+        for owner, group in groups.items()
+    ):
+        student = one_student(folder)
+        kept = tuple(path for path in student.paths if path.resolve() not in skipped)
+        return [replace(student, paths=kept)], []
     if not groups:
         raise ReducelabError(f"{folder} has no submissions; give each student a folder or a zip")
 
-    namesakes = Counter(name for name, _ in groups)
-    students = [
-        Student(f"{name} ({id_})" if id_ and namesakes[name] > 1 else name, tuple(paths), id_)
-        for (name, id_), paths in groups.items()
-    ]
+    namesakes = Counter(owner.name for owner in groups)
+    title = _blackboard_title([each.name for each in groups if each.platform == "blackboard"])
+    students = []
+    for owner, group in groups.items():
+        name = (
+            f"{owner.name} ({owner.id})" if owner.id and namesakes[owner.name] > 1 else owner.name
+        )
+        late = any(each.late for each in map(downloads.get, group) if each)
+        student = replace(owner, name=name, paths=tuple(group), late=late)
+        students.append(
+            _with_username(student, title) if owner.platform == "blackboard" else student
+        )
     students.sort(key=lambda student: (student.name.casefold(), student.name))
-    return students, [path.name for path in loose]
+    return students, loose
+
+
+def _blackboard_title(names: list[str]) -> str:
+    """The assignment's title and its `_`. Titles and usernames may both hold that character."""
+    if len(names) == 1:
+        return names[0].partition("_")[0] + "_"
+    shared = os.path.commonprefix(names)  # noqa: RUF071
+    return shared[: shared.rfind("_") + 1]
+
+
+def _with_username(student: Student, title: str) -> Student:
+    """Blackboard adds a receipt to each attempt. It names the student, and is not their work."""
+    receipts = [
+        path
+        for path in student.paths
+        if (download := read_download(path.name)) and download.file_name == ".txt"
+    ]
+    username = student.name.removeprefix(title)
+    for receipt in receipts:
+        with suppress(ReducelabError):
+            found = _RECEIPT.fullmatch(read_text(receipt).partition("\n")[0][:500])
+            if found and student.name.endswith(f"_{found[1]}"):
+                username = found[1]
+    return replace(student, id=username, paths=tuple(p for p in student.paths if p not in receipts))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -67,27 +112,14 @@ def _entries(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.iterdir()) if not is_clutter(path.name)]
 
 
-def _name(path: Path) -> str:
-    return unicodedata.normalize("NFC", path.name)  # macOS spells an accent as a second character
-
-
-def _download(path: Path) -> re.Match[str] | None:
-    return DOWNLOAD_PREFIX.match(_name(path))
-
-
-def _is_canvas(download: re.Match[str]) -> bool:
-    """Its prefix is only digits, so it is the one that a student's own name may resemble."""
-    return bool(download["id"]) and not download["moodle"]
-
-
-def _canvas_owner(path: Path) -> Owner | None:
-    download = _download(path)
-    return (download["name"], download["id"]) if download else None
+def _is_archive(path: Path) -> bool:
+    return path.is_dir() or path.name.lower().endswith(ARCHIVES)
 
 
 def _parcel_name(path: Path) -> str:
-    """A folder's name, or an archive's without its suffix. Empty for anything else."""
+    """A folder's name, or an archive's or a notebook's without its suffix. Otherwise empty."""
+    name = unicodedata.normalize("NFC", path.name)
     if path.is_dir():
-        return _name(path)
-    is_archive = path.name.lower().endswith((".zip", *OTHER_ARCHIVES))
-    return _name(path).rpartition(".")[0].removesuffix(".tar") if is_archive else ""
+        return name
+    is_parcel = name.lower().endswith((*ARCHIVES, NOTEBOOK))
+    return name.rpartition(".")[0].removesuffix(".tar") if is_parcel else ""

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from reducelab.cli import options
 from reducelab.cli.exits import WRONG
-from reducelab.cli.grade import Only, PackPath
+from reducelab.cli.grade import Edition, Only, PackPath, open_lab
 from reducelab.cli.output import note, show, show_json
 from reducelab.cli.progress import Progress
 from reducelab.report.table import Table
@@ -41,29 +41,46 @@ def _here() -> "Folder":
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the exercises go.")],
     solutions: Annotated[bool, Option("--solutions", help="Write the model answers.")] = False,
+    notebook: Annotated[
+        bool, Option("--notebook", help="Write one Jupyter notebook, in place of .cu files.")
+    ] = False,
     pack: PackPath = None,
+    edition: Edition = None,
 ) -> None:
     """Write the exercises into a folder. Files that are there already are kept."""
-    from reducelab.classroom.folder import init_folder
-    from reducelab.classroom.pack import load_pack
+    from reducelab.classroom.editions import open_pack
+    from reducelab.classroom.folder import NOTEBOOK_NAME, init_folder
 
-    written, kept = init_folder(folder, load_pack(pack) if pack else None, solutions=solutions)
+    chosen = open_pack(pack, edition) if pack or edition is not None else None
+    written, kept = init_folder(folder, chosen, solutions=solutions, notebook=notebook)
     what = "model answer" if solutions else "exercise"
     text = f"Wrote {written} {what}{'s' * (written != 1)} to {folder}"
     text += f", and left {kept} as you had them." if kept else "."
-    show(paragraph(f"{text} In that folder, run `reducelab exercise check`."))
+    step = f"open {NOTEBOOK_NAME} in Jupyter" if notebook else "run `reducelab exercise check`"
+    show(paragraph(f"{text} In that folder, {step}."))
 
 
 @command.command("list")
 def list_exercises(as_json: options.Json = False) -> None:
     """List the exercises, and how each file fared when it was checked."""
-    from reducelab.classroom.mark import MarkRequest
+    from reducelab.classroom.mark import Mark
+    from reducelab.classroom.matching import is_starter, text_of
     from reducelab.classroom.pool import remembered
     from reducelab.report.feedback import verdict
 
-    answers = _here().answers()
-    marks = [remembered(a.work) if isinstance(a.work, MarkRequest) else a.work for a in answers]
-    pairs = list(zip((answer.exercise for answer in answers), marks, strict=True))
+    folder = _here()
+    pairs, rows = [], list[Line]()
+    for answer in folder.answers():
+        exercise, work = answer.exercise, answer.work
+        if isinstance(work, Mark):
+            mark: Mark | None = work
+        else:
+            mark = remembered(work) if exercise.name in folder.checked else None
+        state = verdict(mark) if mark else Span("not checked", "quiet")
+        if not isinstance(work, Mark) and is_starter(text_of(work.code), exercise):
+            state = Span("as handed out", "quiet")
+        pairs.append((exercise, mark))
+        rows.append([exercise.stem, exercise.title, state])
     if as_json:
         listed = [
             {key: getattr(exercise, key) for key in ("number", "name", "title", "budget")}
@@ -72,10 +89,6 @@ def list_exercises(as_json: options.Json = False) -> None:
         ]
         show_json({"schema": 1, "exercises": listed})
         return
-    rows: list[Line] = [
-        [exercise.stem, exercise.title, verdict(mark) if mark else Span("not checked", "quiet")]
-        for exercise, mark in pairs
-    ]
     show(Table(["exercise", "title", "state"], "<<<", rows).lines())
 
 
@@ -88,16 +101,18 @@ def check(
 ) -> None:
     """Judge your answer, its safety and its technique, just as the grader will."""
     from reducelab.classroom.grading import Submission
+    from reducelab.classroom.lab import Lab
     from reducelab.classroom.pool import Pool
     from reducelab.classroom.roster import one_student
 
     folder = _here()
     wanted, done = folder.pack.only(name), []
     with Pool() as pool, Progress() as progress:
-        for each in Submission(one_student(folder.path), folder.pack, wanted, pool):
+        for each in Submission(one_student(folder.path), Lab(folder.pack, name), pool):
             done.append(each)
             progress(each.exercise.stem, len(done) / len(wanted.exercises))
-    passed = all(each.mark.passed for each in done)
+    folder.note_checked(wanted.exercises)
+    passed = bool(done) and all(each.mark.passed for each in done)
     if as_json:
         show_json({"schema": 1, "ok": passed, "exercises": [each.to_dict() for each in done]})
     else:
@@ -123,13 +138,13 @@ def _show_checked(done: "list[Marked]") -> None:
 @command.command()
 def hint(name: Name) -> None:
     """Show one more hint."""
+    from reducelab.report.exercise import hint_lines
+
     folder = _here()
     exercise = folder.pack.find(name)
-    hints, total = folder.next_hint(exercise), len(exercise.hints)
-    for number, text in enumerate(hints, 1):
-        label = Span(f"Hint {number} of {total}: ", "accent")
-        show(paragraph(text, "plain" if number == len(hints) else "quiet", label=label))
-    if len(hints) == total:
+    hints = folder.next_hint(exercise)
+    show(hint_lines(hints, exercise))
+    if hints == exercise.hints:
         note("There are no more hints.")
 
 
@@ -153,6 +168,7 @@ def watch() -> None:
                 latest[answer.exercise.name] = marked(answer, mark)
             left = [each for each in latest.values() if not each.mark.passed]
             if changed:
+                folder.note_checked(answer.exercise for answer in changed)
                 show([[Span("=" * 80, "quiet")]])
                 _show_checked([latest[answer.exercise.name] for answer in changed])
                 if not left:
@@ -168,13 +184,9 @@ def reset(name: Name) -> None:
     """Put an exercise's starter back, and keep a copy of your file."""
     folder = _here()
     exercise = folder.pack.find(name)
-    copy = folder.reset(exercise)
+    path, copy = folder.reset(exercise)
     kept = f" Your version is in {copy.name}." if copy else ""
-    show(
-        paragraph(
-            f"{folder.file_of(exercise).relative_to(folder.path)} is the starter again.{kept}"
-        )
-    )
+    show(paragraph(f"{path.relative_to(folder.path)} has the starter again.{kept}"))
 
 
 @command.command("new-pack")
@@ -220,14 +232,13 @@ def verify(
 def gradescope(
     path: Annotated[Path, Argument(metavar="FILE.zip", help="Where the autograder goes.")],
     pack: PackPath = None,
+    edition: Edition = None,
     only: Only = None,
 ) -> None:
     """For instructors: write the autograder to upload to Gradescope."""
-    from reducelab.classroom.pack import load_pack
     from reducelab.files import write_file
     from reducelab.report.gradescope import autograder
 
-    whole = load_pack(pack)
-    wanted = whole.only(only)
-    write_file(path, autograder(whole, wanted))
-    show(paragraph(f"Upload {path}, and set the autograder's points to {wanted.points:g}."))
+    lab = open_lab(pack, edition, only)
+    write_file(path, autograder(lab))
+    show(paragraph(f"Upload {path}, and set the autograder's points to {lab.wanted.points:g}."))

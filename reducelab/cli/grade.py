@@ -11,9 +11,11 @@ from typer import Argument, Option
 from reducelab.cli import options
 from reducelab.cli.output import note, show
 from reducelab.cli.progress import Progress
+from reducelab.errors import ReducelabError
 
 if TYPE_CHECKING:
     from reducelab.classroom.grading import Graded
+    from reducelab.classroom.lab import Lab
 
 PackPath = Annotated[
     Path | None,
@@ -22,6 +24,17 @@ PackPath = Annotated[
 Only = Annotated[
     str | None, Option("--only", metavar="NAMES", help="Only these exercises, as in 1-7,argmax.")
 ]
+Edition = Annotated[
+    int | None,
+    Option("--edition", metavar="N", help="This edition of the built-in exercises, and no other."),
+]
+
+
+def open_lab(pack: Path | None, edition: int | None, only: str | None) -> "Lab":
+    from reducelab.classroom.editions import open_pack
+    from reducelab.classroom.lab import Lab
+
+    return Lab(open_pack(pack, edition), only, any_edition=not pack and not edition)
 
 
 def command(
@@ -30,11 +43,28 @@ def command(
         Argument(metavar="SUBMISSIONS", help="A folder with a folder or zip for each student."),
     ],
     csv: Annotated[Path | None, Option("--csv", metavar="FILE", help="Write a gradebook.")] = None,
+    roster: Annotated[
+        Path | None,
+        Option(
+            "--roster",
+            metavar="FILE",
+            help="A CSV export from Canvas or Moodle. --csv is then that roster, filled in.",
+        ),
+    ] = None,
+    column: Annotated[
+        str | None, Option("--column", metavar="NAME", help="The roster's assignment to fill in.")
+    ] = None,
     feedback: Annotated[
-        Path, Option("--feedback", metavar="DIR", help="Where each student's feedback goes.")
-    ] = Path("feedback"),
+        Path | None,
+        Option(
+            "--feedback",
+            metavar="DIR",
+            help="Where each student's feedback goes. By default feedback, then feedback-2.",
+        ),
+    ] = None,
     no_feedback: Annotated[bool, Option("--no-feedback", help="Write no feedback.")] = False,
     pack: PackPath = None,
+    edition: Edition = None,
     only: Only = None,
     gradescope: Annotated[
         Path | None,
@@ -59,42 +89,60 @@ def command(
 
     Marks are remembered, so running it again judges only new and changed files.
     """
-    from reducelab.classroom.grading import Submission, grade
-    from reducelab.classroom.pack import load_pack
+    from reducelab.classroom.grading import Submission, check_pack, grade
     from reducelab.classroom.pool import Pool
     from reducelab.classroom.roster import find_students, one_student
-    from reducelab.report.gradebook import FeedbackFolder, Gradebook
+    from reducelab.files import check_writable, write_file
+    from reducelab.report.gradebook import FEEDBACK, Gradebook, feedback_folder, partial_path
     from reducelab.report.gradescope import write_results
+    from reducelab.report.lms_gradebook import LmsGradebook
 
-    whole = load_pack(pack)
-    wanted = whole.only(only)
+    lab = open_lab(pack, edition, only)
+    points = lab.wanted.points
+    if roster and (not csv or csv.resolve() == roster.resolve()):
+        raise ReducelabError("with --roster, give --csv a new file for the filled-in roster")
+    if column and not roster:
+        raise ReducelabError("--column names a column of the roster; give --roster too")
+    if csv:
+        check_writable(csv)
     if gradescope:
-        students = [one_student(submissions)]
+        students, unowned = [one_student(submissions)], list[str]()
     else:
-        students, unowned = find_students(submissions, skip=[feedback, whole.path])
-        for name in unowned:
-            note(f"{name} is in no student's folder, so it is not graded.")
-    writers: list[Callable[[Graded], None]] = [Gradebook(csv).add] if csv else []
+        ours = [feedback, lab.pack.path, csv, roster, Path(FEEDBACK), *Path().glob(f"{FEEDBACK}-*")]
+        students, unowned = find_students(submissions, skip=[path for path in ours if path])
+        check_pack(students, lab)
+    for name in unowned:
+        note(f"{name} is in no student's folder, so it is not graded.")
+    book = LmsGradebook(roster, column, students, points) if roster else Gradebook()
+    writers: list[Callable[[Graded], None]] = [book.add] if csv else []
     if not no_feedback:
-        writers.append(FeedbackFolder(feedback).add)
+        folder = feedback_folder(feedback, lab, submissions.parent if gradescope else submissions)
+        writers.append(folder.add)
 
     with Pool(jobs, time_limit) as pool:
-        graded: Iterable[Graded] = grade(students, whole, wanted, pool)
+        graded: Iterable[Graded] = grade(students, lab, pool)
         if gradescope:
-            graded = [
-                write_results(Submission(students[0], whole, wanted, pool), wanted, gradescope)
-            ]
-        _report(graded, len(students), writers, as_json=as_json)
+            graded = [write_results(Submission(students[0], lab, pool), gradescope)]
+        try:
+            _report(graded, len(students), writers, unowned, as_json=as_json)
+        except KeyboardInterrupt:
+            if csv:
+                write_file(partial := partial_path(csv), book.text())
+                note(f"The marks so far are in {partial}.")
+            raise
     if csv:
-        note(f"The gradebook is {csv}.")
+        write_file(csv, book.text())
+        for message in (*book.notes(), f"The gradebook is {csv}."):
+            note(message)
     if not no_feedback:
-        note(f"Each student's feedback is in {feedback}.")
+        note(f"Each student's feedback is in {folder.path}.")
 
 
 def _report(
     graded: "Iterable[Graded]",
     count: int,
     writers: "list[Callable[[Graded], None]]",
+    unowned: list[str],
     *,
     as_json: bool,
 ) -> None:
@@ -111,13 +159,13 @@ def _report(
                     write(each)
                 if as_json:
                     progress.clear()
-                    separator = ",\n" if summary.scores else "\n"
+                    separator = ",\n" if summary.count else "\n"
                     typer.echo(separator + json.dumps(each.to_dict()), nl=False)
                 summary.add(each)
-                progress(each.student.name, len(summary.scores) / count)
+                progress(each.student.name, summary.count / count)
     finally:
         if as_json:
-            rest = {"complete": len(summary.scores) == count} | summary.to_dict()
+            rest = {"complete": summary.count == count, "unused": unowned} | summary.to_dict()
             typer.echo("\n], " + json.dumps(rest).removeprefix("{"))
         else:
             show(summary.lines())

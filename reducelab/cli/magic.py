@@ -10,6 +10,7 @@ import typer
 
 import reducelab
 from reducelab.api.check import TEXT_NAME
+from reducelab.api.exercise import exercise, handed_out
 from reducelab.check.verdict import Verdict
 from reducelab.cli.app import build_app
 from reducelab.compiler.cpp.source import source_from_text
@@ -30,6 +31,8 @@ def _magic(line: str, cell: str) -> Any:
 
     The default is check, and the flags are the command's. `run` also takes stages to compare
     the cell with, as in `%%reducelab run 3 7 --n 1M`.
+
+    `%%reducelab exercise NAME [--hint] [--explain]` judges it as that exercise.
     """
     try:
         return run_cell(line, cell)
@@ -41,7 +44,11 @@ def _magic(line: str, cell: str) -> Any:
 
 def run_cell(line: str, cell: str) -> Any:
     words = _split(line)
+    if words[:1] == ["exercise"]:
+        return _exercise(words[1:], cell)
     verb = words.pop(0) if words and words[0] in VERBS else "check"
+    if verb == "check" and (name := handed_out(cell, edited=not words)):
+        return _exercise([name], cell)  # a starter may have no fault, and yet not be an answer
     function = getattr(reducelab, verb)
     # The blank line stands for the magic's own, so that line numbers are the cell's.
     source = source_from_text("\n" + cell, TEXT_NAME)
@@ -51,6 +58,13 @@ def run_cell(line: str, cell: str) -> Any:
     except CompileError as error:
         return CheckReport(Verdict(KernelFile(source), None, tuple(error.findings)))
     return Report(result.record, {TEXT_NAME: source.text}) if verb == "run" else result
+
+
+def _exercise(words: list[str], cell: str) -> Any:
+    names = [word for word in words if word not in ("--hint", "--explain")]
+    if len(names) != 1 or names[0].startswith("-"):
+        raise ReducelabError("write the line as %%reducelab exercise NAME [--hint] [--explain]")
+    return exercise(names[0], "\n" + cell, hint="--hint" in words, explain="--explain" in words)
 
 
 def _split(line: str) -> list[str]:

@@ -1,11 +1,14 @@
 """What an instructor wants to know of a whole class."""
 
 from collections import Counter, defaultdict
+from pathlib import PurePosixPath
 from statistics import median
 from typing import Any
 
 from reducelab.classroom.budget import MEASURES
+from reducelab.classroom.downloads import own_name
 from reducelab.classroom.grading import Graded
+from reducelab.classroom.matching import first_few
 from reducelab.report.feedback import figure
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, clip, paragraph, sections
@@ -25,10 +28,23 @@ class Summary:
         self._times: dict[str, list[tuple[float, str]]] = defaultdict(list)
         self._cards: dict[str, str] = {}
         self._to_look_at: list[tuple[str, str]] = []
+        self._late: set[str] = set()
+        self._packs: dict[str, list[str]] = defaultdict(list)
+        self._unused: dict[str, list[str]] = defaultdict(list)
+        self.count = 0
+        """Of students, with those who were refused."""
 
     def add(self, graded: Graded) -> None:
         name = graded.student.name
-        self.scores.append((name, graded.score, graded.max_score))
+        self.count += 1
+        if not graded.refusal:
+            self.scores.append((name, graded.score, graded.max_score))
+        if any(each.path for each in graded.exercises):
+            self._packs[graded.pack].append(name)
+        if graded.student.late:
+            self._late.add(name)
+        for file_name in dict.fromkeys(own_name(PurePosixPath(p).name) for p in graded.unused):
+            self._unused[file_name].append(name)
         self._to_look_at += [(name, doubt) for doubt in graded.to_look_at]
         for each in graded.exercises:
             stem, mark = each.exercise.stem, each.mark
@@ -59,9 +75,10 @@ class Summary:
 
     def lines(self) -> list[Line]:
         if not self.scores:
-            return []
+            return self._doubt_lines()
         students = [
-            [clip(name, NAME_WIDTH), f"{got:g}/{most:g}"] for name, got, most in self.scores
+            [clip(name, NAME_WIDTH) + " (late)" * (name in self._late), f"{got:g}/{most:g}"]
+            for name, got, most in self.scores
         ]
         middle = median(score for _, score, _ in self.scores)
         exercises = [
@@ -74,6 +91,7 @@ class Summary:
             Table(["exercise", "passed", "failed", "not tried"], "<>>>", exercises).lines(),
             self._mistake_lines(),
             *map(self._leaderboard_lines, self._times),
+            self._unused_lines(),
             self._doubt_lines(),
         )
 
@@ -104,10 +122,24 @@ class Summary:
             *Table(["rank", "student", "us, modelled, cold cache"], "><>", rows).lines(),
         ]
 
-    def _doubt_lines(self) -> list[Line]:
+    def _unused_lines(self) -> list[Line]:
         lines = [
             line
-            for name, doubt in self._to_look_at
+            for file_name, names in sorted(self._unused.items())
+            for line in paragraph(f"{file_name}: {', '.join(first_few(names, 3))}", label="- ")
+        ]
+        return [[Span("Handed in and not used", "strong")], *lines] if lines else []
+
+    def _doubt_lines(self) -> list[Line]:
+        packs = sorted(self._packs, key=lambda pack: -len(self._packs[pack]))
+        odd = [
+            (name, f"judged against {pack!r}, where the others have {packs[0]!r}")
+            for pack in packs[1:]
+            for name in self._packs[pack]
+        ]
+        lines = [
+            line
+            for name, doubt in [*odd, *self._to_look_at]
             for line in paragraph(f"{name}: {doubt}", label=Span("- ", "warning"))
         ]
         return [[Span("For you to look at", "strong")], *lines] if lines else []

@@ -67,11 +67,14 @@ def overview_lines(exercises: Sequence[Marked]) -> list[Line]:
 
 def student_lines(graded: Graded) -> list[Line]:
     total = f"{graded.student.name}: {graded.score:g} of {graded.max_score:g} points"
+    if graded.refusal:
+        return sections([[Span(graded.student.name, "strong")]], note_lines(graded.remarks))
+    total += " (handed in late)" * graded.student.late
     handed_in = (each for each in graded.exercises if each.mark.status != "missing")
     return sections(
         [[Span(total, "strong")]],
         overview_lines(graded.exercises),
-        note_lines(graded.notes),
+        note_lines(graded.remarks),
         *([[Span("=" * 80, "quiet")], *exercise_lines(each)] for each in handed_in),
     )
 

@@ -1,15 +1,24 @@
-"""The files that grading leaves. Each student's part is on disk as soon as they are graded."""
+"""The files that grading leaves: a gradebook, and each student's feedback."""
 
 import csv
+import io
+import itertools
+import os
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reducelab.classroom.grading import Graded
+from reducelab.classroom.lab import Lab
+from reducelab.classroom.matching import first_few
+from reducelab.compiler import cache
 from reducelab.compiler.ptx import compiler_version
-from reducelab.files import check_writable, write_file
+from reducelab.errors import ReducelabError
+from reducelab.files import write_file
 from reducelab.report.feedback import student_lines
 from reducelab.report.text import printable, to_plain
 
+FEEDBACK = "feedback"
 LONGEST_FILE_NAME = 50  # characters of up to four bytes, where 255 bytes are allowed
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -23,37 +32,74 @@ def as_text(cell: str) -> str:
     return ";".join("'" * bool(_FORMULA.match(piece.lstrip('"'))) + piece for piece in pieces)
 
 
-class Gradebook:
-    """A CSV file with a row for each student. An earlier one stays until there is a first row."""
+def to_csv(rows: Iterable[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
-    def __init__(self, path: Path) -> None:
-        check_writable(path)
-        self._path = path
-        self._started = False
+
+class Gradebook:
+    """A row for each student, with a column for each exercise of each edition that was used."""
+
+    def __init__(self) -> None:
+        self._rows: list[dict[str, str]] = []
+        self._stems: set[str] = set()
 
     def add(self, graded: Graded) -> None:
-        stems = [each.exercise.stem for each in graded.exercises]
-        scores = [graded.score, graded.max_score, *(each.score for each in graded.exercises)]
-        notes = as_text(" | ".join(graded.to_look_at))
-        # Excel reads UTF-8 only after a byte order mark. Appending does not write a second one.
-        with self._path.open(
-            "a" if self._started else "w", encoding="utf-8-sig", newline=""
-        ) as file:
-            rows = csv.writer(file)
-            if not self._started:
-                rows.writerow(["name", "id", "score", "max_score", *stems, "notes", "compiler"])
-            name = as_text(graded.student.name)
-            points = (f"{each:g}" for each in scores)
-            rows.writerow([name, graded.student.id, *points, notes, compiler_version()])
-        self._started = True
+        points = {each.exercise.stem: each.score for each in graded.exercises}
+        self._stems.update(points)
+        if not graded.refusal:
+            points |= {"score": graded.score, "max_score": graded.max_score}
+        texts = {
+            "name": graded.student.name,
+            "id": graded.student.id,
+            "notes": " | ".join(graded.to_look_at),
+            "late": "late" * graded.student.late,
+            "unused": " | ".join(first_few(list(graded.unused), 100)),
+            "pack": graded.pack,
+            "compiler": compiler_version(),
+        }
+        row = {key: f"{value:g}" for key, value in points.items()}
+        self._rows.append(row | {key: as_text(text) for key, text in texts.items()})
+
+    def text(self) -> str:
+        header = ["name", "id", "score", "max_score", *sorted(self._stems)]
+        header += ["notes", "late", "unused", "pack", "compiler"]
+        rows = ([row.get(key, "") for key in header] for row in self._rows)
+        return "\ufeff" + to_csv([header, *rows])  # Excel reads UTF-8 only after this mark
+
+    def notes(self) -> list[str]:
+        return []
+
+
+def partial_path(path: Path) -> Path:
+    """Where a run that was cut short leaves its gradebook: never over an earlier one."""
+    return path.with_stem(f"{path.stem}.partial") if path.is_file() else path
+
+
+def feedback_folder(chosen: Path | None, lab: Lab, submissions: Path) -> "FeedbackFolder":
+    """The chosen folder, or else the first of feedback, feedback-2, ... that is this lab's."""
+    numbered = (Path(f"{FEEDBACK}-{number}") for number in itertools.count(2))
+    for path in [chosen] if chosen else itertools.chain([Path(FEEDBACK)], numbered):
+        source = os.path.relpath(submissions.resolve(), path.resolve())
+        stems = [each.stem for each in lab.wanted.exercises]
+        # Students read this line, so it does not spell out the instructor's paths.
+        last_line = f"(lab {cache.key_for(lab.pack.name, stems, source)[:8]})"
+        ending = last_line.encode()
+        if all(each.read_bytes().rstrip().endswith(ending) for each in path.glob("*.txt")):
+            return FeedbackFolder(path, last_line)
+    raise ReducelabError(
+        f"{chosen} holds the feedback of another lab; give --feedback a new folder, or empty it"
+    )
 
 
 class FeedbackFolder:
-    """A text file for each student."""
+    """A text file for each student, written as soon as they are graded."""
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder = folder
+    def __init__(self, path: Path, last_line: str = "") -> None:
+        path.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self._last_line = last_line
         self._taken: set[str] = set()
 
     def add(self, graded: Graded) -> None:
@@ -64,4 +110,5 @@ class FeedbackFolder:
             copy += 1
             name = f"{stem} ({copy})"
         self._taken.add(name.casefold())
-        write_file(self._folder / f"{name}.txt", to_plain(student_lines(graded)) + "\n")
+        text = to_plain([*student_lines(graded), [], [self._last_line]])
+        write_file(self.path / f"{name}.txt", text + "\n")

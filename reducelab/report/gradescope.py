@@ -9,14 +9,16 @@ import shlex
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import reducelab
+from reducelab.classroom.editions import EDITIONS, is_built_in
 from reducelab.classroom.grading import Graded, Marked, Submission
+from reducelab.classroom.lab import Lab
 from reducelab.classroom.mark import Mark
-from reducelab.classroom.pack import Pack
 from reducelab.classroom.pool import SECONDS
 from reducelab.compiler.ptx import compiler_version
 from reducelab.files import write_file
@@ -56,18 +58,24 @@ set -euo pipefail
 root="${{AUTOGRADER_ROOT:-/autograder}}"
 mkdir -p "$root/results"
 PYTHONPATH="$root/source" exec "$root/venv/bin/python" -P -m reducelab grade "$root/submission" \\
-    --gradescope "$root/results/results.json" --pack "$root/source/pack" --no-feedback \\
+    --gradescope "$root/results/results.json" --no-feedback \\
     {options}
 """
 
 
-def write_results(submission: Submission, wanted: Pack, path: Path) -> Graded:
+def write_results(submission: Submission, path: Path) -> Graded:
     """The file is whole after each exercise, so a run that is cut short keeps what it had."""
-    exercises = [Marked(exercise, _NOT_REACHED) for exercise in wanted.exercises]
+    exercises = [Marked(each.exercise, _NOT_REACHED) for each in submission.answers]
+
+    def write() -> None:
+        document = results(exercises, submission.ungraded.remarks)
+        write_file(path, json.dumps(document, indent=2) + "\n")
+
+    write()
     for index, each in enumerate(submission):
         exercises[index] = each
-        write_file(path, json.dumps(results(exercises, submission.notes), indent=2) + "\n")
-    return Graded(submission.student, tuple(exercises), submission.notes)
+        write()
+    return replace(submission.ungraded, exercises=tuple(exercises))
 
 
 def results(exercises: Sequence[Marked], notes: Sequence[str]) -> dict[str, Any]:
@@ -98,18 +106,23 @@ def results(exercises: Sequence[Marked], notes: Sequence[str]) -> dict[str, Any]
     }
 
 
-def autograder(pack: Pack, wanted: Pack) -> bytes:
-    """The zip to upload. It carries reducelab itself, and `pack` without its solutions."""
-    seconds = min(SECONDS, SECONDS_FOR_ALL / len(wanted.exercises))
-    only = ",".join(str(each.number) for each in wanted.exercises)
-    options = shlex.join(["--only", only, "--jobs", "1", "--time-limit", f"{seconds:.0f}"])
+def autograder(lab: Lab) -> bytes:
+    """The zip to upload. It carries reducelab itself, and your own pack without its solutions."""
+    seconds = min(SECONDS, SECONDS_FOR_ALL // len(lab.wanted.exercises))
+    only = ["--only", lab.only] if lab.only else []
+    options = shlex.join([*only, "--jobs", "1", "--time-limit", f"{seconds:.0f}"])
+    own_pack = {} if is_built_in(lab.pack) else lab.pack.files(solutions=False)
+    if own_pack:
+        options += ' --pack "$root/source/pack"'
+    elif not lab.any_edition:
+        options += f" --edition {EDITIONS.index(lab.pack.name) + 1}"
     scripts = {
         "setup.sh": _SETUP.format(python=f"{sys.version_info.major}.{sys.version_info.minor}"),
         "run_autograder": _RUN.format(options=options),
     }
     files = {name: text.encode() for name, text in scripts.items()}
     files["requirements.txt"] = "".join(f"{each}\n" for each in _requirements()).encode()
-    files |= {f"pack/{name}": data for name, data in pack.files(solutions=False).items()}
+    files |= {f"pack/{name}": data for name, data in own_pack.items()}
     files |= _package_files(Path(reducelab.__file__).parent, "reducelab")
     files |= _package_files(STAGES_DIR, "reducelab/stages")
 

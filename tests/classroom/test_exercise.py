@@ -84,7 +84,7 @@ def test_watch_checks_each_save_until_all_pass(cli, monkeypatch):
     cli("exercise", "init", "lab", "--pack", "pack")
     assert not list(Path("lab").rglob("solution.cu"))
     monkeypatch.chdir("lab")
-    saves = iter([started("4"), "__global__ oops", solved("4")])
+    saves = iter([FILE.read_text(), "__global__ oops", solved("4")])
     monkeypatch.setattr("reducelab.cli.exercise.sleep", lambda _: FILE.write_text(next(saves)))
     done = cli("exercise", "watch")
     verdicts = [line for line in done.out.splitlines() if line.startswith("04_sequential: ")]

@@ -20,7 +20,7 @@ FILE = "04_sequential.cu"
 
 def answer(folder, files):
     """The code or the mark for exercise 4, and the notes."""
-    answers, notes = match(gather([write(folder, files)]), PACK)
+    answers, notes, _ = match(gather([write(folder, files)]), PACK)
     work = answers[3].work
     return work.code if isinstance(work, MarkRequest) else work, notes
 
@@ -62,7 +62,7 @@ def test_students_are_found_under_every_kind_of_name(tmp_path):
         **{"ann": 2, "Bo": 1, "李雷": 1, "Zo\u00eb": 1, "tarred": 1, "Di Wu": 1, "Lab 1_j_doe": 2},
         **{"leekim (1001)": 2, "leekim (1002)": 1, "cs_101_2026_eve": 1, "cs_101_2026_fay": 1},
     }
-    assert unowned == ["stray.cu"]
+    assert unowned == ["index.html", "stray.cu"]
 
 
 def test_a_file_is_found_in_nested_folders_and_zips_among_clutter(tmp_path):

@@ -46,9 +46,9 @@ gpu-report:
 	@python=$$(tools/offline-python "$(BIN)/python" "$(PYTHON)") && \
 	"$$python" -m tools.gpu_report $(if $(RECORDS),--out "$(RECORDS)") $(ARGS)
 
-# The GPU machine's Python, and the packages that it has already, from PyTorch or the toolkit.
+# The GPU machine's Python, and the packages that it has already: by default, what PyTorch brings.
 GPU_PYTHON ?= 3.12
-WITHOUT ?= numpy nvidia-cuda-nvrtc nvidia-cuda-runtime nvidia-cuda-nvcc nvidia-nvvm
+WITHOUT ?= numpy nvidia-cuda-nvrtc nvidia-cuda-runtime
 
 gpu-wheels:
 	@tools/gpu-wheels $(GPU_PYTHON) $(WITHOUT)

@@ -21,7 +21,7 @@ from reducelab.classroom.roster import one_student
 from reducelab.errors import ReducelabError
 from reducelab.report.exercise import ExerciseReport
 
-_hints_shown: Counter[Exercise] = Counter()
+_hints_shown: Counter[tuple[str, str]] = Counter()
 """For a notebook that lies in no exercise folder."""
 
 
@@ -98,8 +98,8 @@ def _headers(code: str, start: Path, here: Folder | None) -> Files:
 def _next_hint(chosen: Exercise, here: Folder | None) -> tuple[str, ...]:
     if here:
         return here.next_hint(chosen)
-    _hints_shown[chosen] += 1
-    return chosen.hints[: _hints_shown[chosen]]
+    _hints_shown[chosen.pack, chosen.name] += 1
+    return chosen.hints[: _hints_shown[chosen.pack, chosen.name]]
 
 
 @cache

@@ -48,6 +48,8 @@ class Buffer(Allocation):
         """Where it was allocated."""
         self.last_copy: tuple[Site | None, int] | None = None
         """Where the host last filled some of it, and how many bytes."""
+        self.is_output = False
+        """Whether any kernel has written to it."""
         self.results = 0, 0
         """What a kernel has written from its start and nothing has read: bytes in all, and each."""
         self.idle_kernel = ""

@@ -1,4 +1,8 @@
-"""Finds mistakes in how a program's calls are joined up, though each call alone is legal."""
+"""Finds mistakes in how a program's calls are joined up, though each call alone is legal.
+
+Benchmarks often leave results unread, so that is never a fault by itself. It is one if the program
+then reads just as many elements from the wrong place.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,15 +17,16 @@ from reducelab.sim.outcome import Outcome
 _MOST_UNREAD = 16
 
 
-class _Partials(NamedTuple):
-    """An output that nothing has read yet."""
+class _Results(NamedTuple):
+    """What a launch reduced its inputs to. Nothing has read them yet."""
 
     name: str
     kernel: str
     site: Site | None
-    inputs: list[int]
+    inputs: set[int]
     """By their addresses, so that a freed one is not kept alive."""
     length: int
+    element_size: int
 
 
 class Wiring:
@@ -31,35 +36,35 @@ class Wiring:
         self.unsettled: dict[int, Callable[[], None]] = {}
         """Buffers whose contents depend on the order of blocks: a fault, once they are read."""
         self._log = log
-        self._unread: dict[int, _Partials] = {}
+        self._unread: dict[int, _Results] = {}
         self._suspicions: dict[int, tuple[Finding, list[Site | None]]] = {}
+        self._doubts: dict[int, str] = {}
 
     def launched(self, call: Call, outcome: Outcome, cast: Cast) -> None:
         inputs = [buffer for effect, buffer in cast if effect.depends]
+        outputs = [(effect, buffer) for effect, buffer in cast if effect.patch]
         for buffer in inputs:
             self.consumed(buffer)
-        sources = [buffer.base for buffer in inputs]
         for buffer in call.buffers:
             buffer.idle_kernel = call.function.name * call.function.does_nothing
-        loaded, site = outcome.counters.get("global_load_lanes", 0), self._log.locate()
-        for base, partials in self._unread.items():
-            if loaded == partials.length and sources == partials.inputs and site != partials.site:
-                self._suspect_second_pass(base, partials, call, inputs[0].name)
-        stored = outcome.counters.get("global_store_lanes", 0)
-        outputs = [buffer for effect, buffer in cast if effect.patch and not effect.depends]
-        if len(outputs) == 1 and inputs and 1 < stored < loaded:
-            base, name = outputs[0].base, outputs[0].name
-            self._unread[base] = _Partials(name, call.function.name, site, sources, stored)
-        for effect, buffer in cast:
-            if effect.patch:
-                start, cells, mask = effect.patch
-                fresh = start == 0 and mask is None and not effect.depends
-                buffer.results = (cells.nbytes, effect.element_size) if fresh else (0, 0)
+        loaded, stored = (outcome.counters.get(f"global_{k}_lanes", 0) for k in ("load", "store"))
+        self._check_second_pass(call, inputs, {buffer.base for _, buffer in outputs}, loaded)
+        for effect, buffer in outputs:
+            assert effect.patch
+            start, cells, mask = effect.patch
+            fresh = start == 0 and mask is None and not effect.depends
+            buffer.is_output = True
+            buffer.results = (cells.nbytes, effect.element_size) if fresh else (0, 0)
+            self._unread.pop(buffer.base, None)
+            if len(outputs) == 1 and not effect.depends and stored < loaded:
+                origin = buffer.name, call.function.name, self._log.locate()
+                sources = {each.base for each in inputs}
+                self._unread[buffer.base] = _Results(*origin, sources, stored, effect.element_size)
         while len(self._unread) > _MOST_UNREAD:
             del self._unread[next(iter(self._unread))]
 
     def copied_out(self, buffer: Buffer, start: int, stop: int) -> None:
-        nbytes, size = buffer.results
+        (nbytes, size), unread = buffer.results, self._unread.get(buffer.base)
         self.consumed(buffer)
         flags = buffer.written_cells(start, stop - start)
         if buffer.idle_kernel:
@@ -84,39 +89,72 @@ class Wiring:
             )
         # A copy of one element is taken to be meant, though four floats have a length of 4 too.
         elif start == 0 and size > 1 and stop != size and stop * size == nbytes:
-            finding = Finding(
-                "wrong-result",
-                (),
+            self._suspect(
+                buffer.base,
                 f"the host copies {stop:,} bytes from {buffer.name}, which holds {stop:,} results "
                 f"of {size} bytes each, and never reads the rest",
                 "A copy's size is in bytes, not in elements, so most results never arrive.",
                 f"Copy {nbytes:,} bytes: the number of elements times the size of one.",
+                buffer.site,
             )
-            self._suspicions[buffer.base] = finding, [self._log.locate(), buffer.site]
+        elif start == 0 and unread and stop < nbytes:
+            self._doubts[buffer.base] = (
+                f"{unread.kernel} leaves {unread.length:,} results in {buffer.name}, and only the "
+                f"first {stop // size:,} ever reach the host. If they are partial results, a "
+                "second pass is missing, or the copy is too short."
+            )
+        elif start == 0:
+            self._check_source(buffer, stop)
 
     def consumed(self, buffer: Buffer) -> None:
         buffer.results = 0, 0
         if report := self.unsettled.pop(buffer.base, None):
             report()
-        self._unread.pop(buffer.base, None)
-        self._suspicions.pop(buffer.base, None)
+        for waiting in (self._unread, self._suspicions, self._doubts):
+            waiting.pop(buffer.base, None)
 
     def finish(self) -> None:
         for finding, sites in self._suspicions.values():
             self._log.report_at(finding, sites)
+        for doubt in self._doubts.values():
+            self._log.note(doubt)
         if self.unsettled:
             self._log.note("A result depends on the order of the threads, but nothing reads it.")
-        self._unread, self._suspicions, self.unsettled = {}, {}, {}
+        self._unread, self._suspicions, self._doubts, self.unsettled = {}, {}, {}, {}
 
-    def _suspect_second_pass(self, base: int, partials: _Partials, call: Call, wrong: str) -> None:
-        right, site = partials.name, self._log.locate()
-        finding = Finding(
-            "wrong-result",
-            (),
-            f"this launch of {call.function.name} reads {partials.length:,} elements of {wrong}, "
-            f"but the {partials.length:,} partial results that {partials.kernel} wrote are in "
-            f"{right}, which nothing ever reads",
-            "The second pass reduces a few of the original elements, not the first pass's results.",
-            f"Give this launch {right} as its input.",
-        )
-        self._suspicions[base] = finding, [site, partials.site]
+    def _check_second_pass(
+        self, call: Call, inputs: list[Buffer], outputs: set[int], loaded: int
+    ) -> None:
+        for base, partials in self._unread.items():
+            # Another launch's output is its rightful input, and these were only a warm-up's.
+            astray = all(each.base in partials.inputs or not each.is_output for each in inputs)
+            if inputs and astray and 1 < loaded == partials.length:
+                self._suspect(
+                    base,
+                    f"this launch of {call.function.name} reads {loaded:,} elements of "
+                    f"{inputs[0].name}, but the {loaded:,} partial results that {partials.kernel} "
+                    f"wrote are in {partials.name}, and nothing ever reads them",
+                    "The second pass does not reduce the first pass's results.",
+                    f"Give this launch {partials.name} as its input. In a loop, swap the two "
+                    "buffers after each pass.",
+                    partials.site,
+                )
+                if base in outputs:  # it overwrites them, so there is no need to wait
+                    self._log.report_at(*self._suspicions.pop(base))
+
+    def _check_source(self, buffer: Buffer, nbytes: int) -> None:
+        """Whether the host takes the last launch's input for its output."""
+        base, last = next(reversed(self._unread.items()), (0, None))
+        if last and buffer.base in last.inputs and nbytes == last.length * last.element_size:
+            self._suspect(
+                base,
+                f"the host copies its result from {buffer.name}, the input of {last.kernel}, and "
+                f"never reads what that launch wrote to {last.name}",
+                "It gets values from before the last pass.",
+                f"Copy from {last.name}. If passes swap buffers, keep track of which came last.",
+                last.site,
+            )
+
+    def _suspect(self, base: int, message: str, why: str, fix: str, cause: Site | None) -> None:
+        finding = Finding("wrong-result", (), message, why, fix)
+        self._suspicions[base] = finding, [self._log.locate(), cause]

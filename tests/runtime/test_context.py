@@ -41,7 +41,7 @@ def test_a_copy_out_that_counts_elements_for_bytes(host, copies, kinds):
     host.launch("partials", 8, 32, host.upload(ONES), out, 256)
     for nbytes in copies:
         host.get(out, nbytes=nbytes)
-    assert host.kinds() == kinds
+    assert host.kinds() == kinds and len(host.log.notes) == (copies == [4])
 
 
 def test_copying_out_what_no_kernel_wrote(host):

@@ -53,6 +53,19 @@ RIGHT = {
         partials(d_parts, cuda.Out(out), np.uint32(8), **one)
         assert out[0] == 512
         """,
+    "a warm-up into scratch, and a look at the partials": """
+        d_warm, d_parts, d_sum = cuda.mem_alloc(32), cuda.mem_alloc(32), cuda.mem_alloc(4)
+        partials(d_x, d_warm, n, **shape)
+        partials(d_x, d_parts, n, **shape)
+        partials(d_parts, d_sum, np.int32(8), **one)
+        cuda.memcpy_dtoh(out, d_parts)
+        cuda.memcpy_dtoh(out, d_sum)
+        """,
+    "a benchmark over sizes that reads nothing back": """
+        d_parts = cuda.mem_alloc(32)
+        for count in (8, 64, 512, 512, 64):
+            partials(d_x, d_parts, np.int32(count), **dict(shape, grid=(-(-count // 64), 1)))
+        """,
     "partials added on the host, from a roomy buffer": """
         parts = gpuarray.empty(64, np.float32)
         partials(d_x, parts, n, **shape)
@@ -168,6 +181,25 @@ WRONG = {
         d_parts = cuda.mem_alloc(32)
         partials(d_x, d_parts, n, **shape)
         partials(d_x, cuda.Out(out), np.int32(8), **one)  # expect: wrong-result d_parts
+        """,
+    "passes that never swap buffers": """
+        d_parts, count = cuda.mem_alloc(32), 512
+        while count > 1:
+            shape["grid"] = (blocks := -(-count // 64), 1)
+            partials(d_x, d_parts, np.int32(count), **shape)  # expect: wrong-result d_parts
+            count = blocks
+        cuda.memcpy_dtoh(out, d_parts)
+        """,
+    "a second pass with its buffers exchanged": """
+        d_parts, d_sum = gpuarray.zeros(8, np.float32), gpuarray.zeros(8, np.float32)
+        partials(d_x, d_parts, n, **shape)
+        partials(d_sum, d_parts, np.int32(8), **one)  # expect: wrong-result d_sum
+        """,
+    "the answer copied from the pass before": """
+        d_parts, d_sum = cuda.mem_alloc(32), cuda.mem_alloc(4)
+        partials(d_x, d_parts, n, **shape)
+        partials(d_parts, d_sum, np.int32(8), **one)
+        cuda.memcpy_dtoh(out, d_parts)  # expect: wrong-result d_sum
         """,
     "a race in a formatted string": """
         source = '''

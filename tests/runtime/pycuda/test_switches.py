@@ -105,5 +105,5 @@ def test_under_pytest_a_finding_fails_only_its_own_test(tmp_path):
 def test_the_plugin_loads_nothing_until_it_is_asked():
     code = "import sys, reducelab.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    ours = {name for name in loaded if name.startswith(("reducelab", "numpy", "pycuda"))}
+    ours = {name for name in loaded if name.split(".")[0] in ("reducelab", "numpy", "pycuda")}
     assert ours == {"reducelab", "reducelab.pytest_plugin"}

@@ -54,7 +54,8 @@ def find_students(folder: Path, skip: Collection[Path] = ()) -> tuple[list[Stude
             groups[Student(name, ())].append(path)
         else:
             loose.append(path.name)
-    is_lab = (folder / STATE).is_file() or any(n.lower().endswith(KERNEL_SUFFIXES) for n in loose)
+    has_kernels = any(name.lower().endswith(KERNEL_SUFFIXES) for name in loose)
+    is_lab = (folder / STATE).is_file() or (has_kernels and len(groups) <= 1)
     if is_lab and all(
         not owner.platform and group[0].suffix.lower() == NOTEBOOK
         for owner, group in groups.items()

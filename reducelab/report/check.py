@@ -51,11 +51,24 @@ def launch_words(program: Program) -> str:
     return " ".join([*words, f"output={program.output}"])
 
 
+def _exercise_number(text: str) -> int | None:
+    """Many a starter is right and safe, and is yet no answer."""
+    if "// Exercise " not in text:
+        return None
+    from reducelab.classroom.matching import heading_of
+
+    heading = heading_of(text)
+    return heading.number if heading and "Leave the next line as it is" in text else None
+
+
 def _summary(verdict: Verdict) -> list[Line]:
     name, count = verdict.file.title, len(verdict.findings)
     if verdict.program is None:
         return paragraph(f"{name} does not compile.", "bad")
-    if verdict.ok:
+    if verdict.ok and (number := _exercise_number(verdict.file.source.text)):
+        command = f"`reducelab exercise check {number}`"
+        lines = paragraph(f"{name} shows no bug, but only {command} says if it passes.", "warning")
+    elif verdict.ok:
         lines = paragraph(f"{name}: no fault found.", "good")
     elif all(finding.kind == "unsupported" for finding in verdict.findings):
         lines = paragraph(f"{name} cannot be judged.", "warning")

@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from reducelab.classroom.grading import Graded
@@ -81,7 +82,9 @@ def feedback_folder(chosen: Path | None, lab: Lab, submissions: Path) -> "Feedba
     """The chosen folder, or else the first of feedback, feedback-2, ... that is this lab's."""
     numbered = (Path(f"{FEEDBACK}-{number}") for number in itertools.count(2))
     for path in [chosen] if chosen else itertools.chain([Path(FEEDBACK)], numbered):
-        source = os.path.relpath(submissions.resolve(), path.resolve())
+        source = str(submissions.resolve())
+        with suppress(ValueError):  # relative, so that the two can move; Windows' drives cannot be
+            source = os.path.relpath(source, path.resolve())
         stems = [each.stem for each in lab.wanted.exercises]
         # Students read this line, so it does not spell out the instructor's paths.
         last_line = f"(lab {cache.key_for(lab.pack.name, stems, source)[:8]})"

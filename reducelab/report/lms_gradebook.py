@@ -50,7 +50,7 @@ class _Layout:
 
 class LmsGradebook:
     def __init__(self, path: Path, column: str | None, students: list[Student], points: float):
-        text = read_text(path, MOST_ROSTER_BYTES)
+        text = re.sub(r"\Asep=.\n", "", read_text(path, MOST_ROSTER_BYTES))  # a hint for Excel
         delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
         try:
             rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, strict=True))
@@ -62,6 +62,8 @@ class LmsGradebook:
         title, out_of = self._rows[0][self._layout.marks], self._layout.out_of
         if out_of and out_of != points:
             self._notes.append(f"{title} is out of {out_of:g}, so marks are scaled to that.")
+        if self._layout.platform == "canvas" and not _CANVAS_ASSIGNMENT.fullmatch(title):
+            self._notes.append(f"The roster has no {title!r}, so Canvas will offer to create it.")
         self._row_of = self._match(students)
         if not self._row_of:
             hidden = students[0].platform == "anonymous"
@@ -145,13 +147,15 @@ def _canvas(rows: list[Row], keys: Row, column: str | None, points: float) -> _L
         rows.insert(1, ["Points Possible", *[""] * (len(header) - 1)])
     possible = next(row for row in rows if "Points Possible" in row[0])
     students = [row for row in rows[1:] if row[ids]]
+    for row in students:
+        row[ids] = row[ids].removesuffix(".0")  # as pandas saves a column that has blanks
     titles = {
         index: found[1]
         for index, title in enumerate(header)
         if (found := _CANVAS_ASSIGNMENT.fullmatch(title)) and "read only" not in possible[index]
     }
     if column and not _called(column, titles, header) and not _CANVAS_TOTAL.search(column):
-        titles[len(header)] = column  # Canvas offers to make a new assignment of it
+        titles[len(header)] = column
         for row in rows:
             row.append(column if row is header else f"{points:g}" if row is possible else "")
     marks = _choose(column, titles, header, students)

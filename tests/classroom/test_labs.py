@@ -37,6 +37,13 @@ def test_work_on_the_released_course_is_judged_against_it(cli, tmp_path):
     assert [each["score"] for each in pinned.values()] == [None, None, 10]
 
 
+def test_every_solution_of_the_released_course_still_passes(cli, monkeypatch):
+    cli("exercise", "init", "lab", "--edition", "1", "--solutions")
+    monkeypatch.chdir("lab")
+    checked = cli("exercise", "check", "--json").json["exercises"]
+    assert [each["status"] for each in checked] == ["passed"] * 20
+
+
 def test_init_keeps_the_edition_of_files_that_lost_their_state(cli, tmp_path):
     write(tmp_path, {f"lab/{FILE}": (RELEASED / "course_folder" / FILE).read_bytes()})
     cli("exercise", "init", "lab")

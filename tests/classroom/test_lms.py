@@ -51,7 +51,7 @@ def uploaded():
 def as_european_excel(text):
     saved = io.StringIO()
     csv.writer(saved, delimiter=";").writerows(csv.reader(io.StringIO(text)))
-    return "\ufeff" + saved.getvalue().replace("25.00", "25,00")
+    return "\ufeffsep=;\r\n" + saved.getvalue().replace("25.00", "25,00")
 
 
 @pytest.mark.parametrize("saved", [str, as_european_excel])

@@ -48,6 +48,10 @@ def test_a_starter_under_the_plain_magic_is_not_told_that_it_is_fine(cli, line):
         assert run_cell(line, code).marked.mark.untouched
 
 
+def test_check_sends_a_starter_on_to_its_exercise():
+    assert "`reducelab exercise check 4`" in repr(reducelab.check(started("4")))
+
+
 def test_a_folders_notebook_is_checked_and_reset(cli, monkeypatch):
     cli("exercise", "init", "lab", "--notebook", "--solutions")
     before = NOTEBOOK.read_bytes()
@@ -66,6 +70,7 @@ def test_notebooks_are_graded_and_never_run(cli, tmp_path):
     files = {
         "magic.ipynb": notebook(python, MAGIC + solved("4")),
         "windows.IPYNB": "\ufeff" + notebook((MAGIC + solved("4")).replace("\n", "\r\n")),
+        "stray.cu": "",
         "pasted.ipynb": notebook("%%reducelab\n" + solved("4")),
         "renamed.ipynb": notebook("%%writefile kernel.cu\n" + solved("4")),
         "written.ipynb": notebook(

@@ -48,7 +48,11 @@ class CubRung:
 
     def verify_and_time(self, op: Op, case: Case, device: Device) -> Result:
         data, number = case.data.reshape(-1), op.roots[0].number
-        defines = (f"INPUT_TYPE={op.dtype.cpp}", f"RESULT_TYPE={number.cpp}", f"METHOD={op.name.title()}")
+        defines = (
+            f"INPUT_TYPE={op.dtype.cpp}",
+            f"RESULT_TYPE={number.cpp}",
+            f"METHOD={op.name.title()}",
+        )
         blank = Result(None, "cub", data.size, op.dtype.name, op.name, USUAL_BLOCK, ok=False)
         out = np.zeros(1, number.numpy)
         if device.kind == "gpu":

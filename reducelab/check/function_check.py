@@ -9,15 +9,16 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from reducelab.check.probes import MILESTONES, SHAPES
+from reducelab.check.function_roles import LIKELY, Called, Function, roles
+from reducelab.check.probes import MILESTONES
+from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.answers import judge_formula
 from reducelab.formula.binding import bind
-from reducelab.formula.dtypes import Array, DType
+from reducelab.formula.dtypes import Array
 from reducelab.formula.evaluation import expect
 from reducelab.formula.input_shapes import USUAL_SCALARS
 from reducelab.formula.parser import parse_formula
@@ -27,51 +28,11 @@ from reducelab.formula.tree import Tree, lengths
 
 # The last two need a third pass, where a block takes 1,024 or 2,048 elements.
 SIZES = (1, 2, 3, 31, 33, 64, 255, 257, 1_000, 1_024, *MILESTONES, 1_100_003, 4_200_007)
+MATRICES = ((1, 1), (3, 33), (37, 7), (5, MILESTONES[0]), (259, 3), (67, 131), (2, 52_000))
 MOST_SECONDS_A_CALL = 10
 USUAL_BLOCK = 256
-ROOM_FOR_PARTIALS = 4_096
-
-# By the number of input arrays and of sizes. x and y are the arrays.
-_LIKELY = {
-    (1, 1): (
-        *(f"{op}(x)" for op in ("sum", "max", "min", "mean", "l2_square", "l1", "var")),
-        *("argmax(x)", "argmin(x)"),
-        *("sqrt(l2_square(x))", "exp(x - max(x)) / sum(exp(x - max(x)))", "x / sqrt(l2_square(x))"),
-    ),
-    (2, 1): ("sum(x * y)", "mean((x - y) ** 2)"),
-    (1, 2): (
-        *(f"{op}(x[rows, cols], axis={k})" for op in ("sum", "max", "min", "mean") for k in (1, 0)),
-        "exp(x[rows, cols] - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)",
-        "sum(x[rows, cols])",
-    ),
-    (2, 2): ("sum(x[rows, cols] * y[cols], axis=1)",),
-}  # fmt: skip
-_OUTPUT = re.compile(r"out|res|dst|dest|sum|total|ans", re.IGNORECASE)
-_SETTING = re.compile(r"block|thread|tile", re.IGNORECASE)
-
-
-class Argument(NamedTuple):
-    name: str
-    dtype: DType | None
-    """None for a stream."""
-    pointer: bool
-    const: bool
-
-
-class Called(NamedTuple):
-    answers: Mapping[str, Array] | None
-    """Flat, by each output's name; its result has the function's. None if it never returned."""
-    findings: Sequence[Finding]
-    lines: tuple[int, ...]
-    """Where it launched, last first."""
-
-
-class Function(Protocol):
-    name: str
-    arguments: list[Argument]
-    result: DType | None
-
-    def call(self, values: Mapping[str, Array], outputs: Sequence[str]) -> Called: ...
+ROOM = 4_096
+"""Elements in an output whose length is not known. It may be meant for partial results."""
 
 
 @dataclass
@@ -84,21 +45,17 @@ class FunctionCheck:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        typed = {each.name: each.dtype for each in self.function.arguments if each.dtype}
-        arrays = [each for each in self.function.arguments if each.pointer]
-        writable = [each.name for each in arrays if not each.const]
-        named = [name for name in writable if _OUTPUT.search(name)]
-        unnamed = writable[-1:] if len(arrays) > 1 or not self.function.result else []
-        self._dtypes, self._outputs = typed, named or unnamed
-        self._arrays = [each.name for each in arrays]
-        self._inputs = [name for name in self._arrays if name not in self._outputs] or self._arrays
-        whole = [name for name, dtype in typed.items() if not dtype.floating]
-        self._sizes = [n for n in whole if n not in self._arrays and not _SETTING.search(n)]
+        self._dtypes, self._arrays, self._inputs, self._outputs, self._sizes = roles(self.function)
         self._tree: Tree | None = None
         self._stopped = False
         self._calls = self._largest = 0
 
     def run(self) -> None:
+        if not self._sizes:
+            raise ReducelabError(
+                f"{self.function.name} takes no size, so its arrays cannot be made; "
+                "add a main that calls it"
+            )
         self._recognise()
         cost = 0.0
         for shape, style in self._probes():
@@ -107,6 +64,7 @@ class FunctionCheck:
             started = time.process_time()
             self._try(shape, style)
             cost = (time.process_time() - started) / max(math.prod(shape), MILESTONES[1])
+        self._refuse_to_guess()
         self._explain()
 
     def _probes(self) -> Iterator[tuple[tuple[int, ...], Style]]:
@@ -116,7 +74,7 @@ class FunctionCheck:
             most = self._dtypes[self._sizes[0]].largest_whole
             shapes = [(n,) for n in self.sizes if n <= most]
         elif len(self._sizes) == 2:
-            shapes = sorted((shape for shape, _ in SHAPES if len(shape) == 2), key=math.prod)
+            shapes = list(MATRICES)
         else:
             shapes = [(n,) * len(self._sizes) for n in (1, 3, 33)]
         for shape in shapes:
@@ -126,7 +84,7 @@ class FunctionCheck:
 
     def _recognise(self) -> None:
         """The first likely formula that gives its answer at any of a few easy sizes."""
-        texts = _LIKELY.get((len(self._inputs), len(self._sizes)), ())
+        texts = LIKELY.get((len(self._inputs), len(self._sizes)), ())
         if self.op and len(self._inputs) == 1 and len(self._sizes) == 1:
             self._tree = self._bind(f"{self.op}(x)")
             return
@@ -148,7 +106,7 @@ class FunctionCheck:
                 # A sum that loses some of its elements at every size is still a sum.
                 if n > 32 and tree.text.startswith("sum") and (abs(ratios - 1.3) < 0.9).all():
                     near = near or tree
-            if self._stopped:
+            if called.answers is None:
                 break
         self._tree = near
 
@@ -188,7 +146,7 @@ class FunctionCheck:
         values = {}
         for name, dtype in self._dtypes.items():
             if name in self._arrays:
-                room = max(results, min(n, ROOM_FOR_PARTIALS), n // 32)
+                room = results if results > 1 and self._tree else max(results, ROOM, n // 32)
                 values[name] = arrays[name] if name in arrays else np.zeros(room, dtype.numpy)
             elif name in self._sizes:
                 values[name] = np.asarray(shape[self._sizes.index(name)], dtype.numpy)
@@ -201,7 +159,7 @@ class FunctionCheck:
             self.findings.append(
                 replace(each, message=f"with {self._spell(shape)}, {each.message}", n=n)
             )
-        self._stopped = bool(self.findings) or called.answers is None
+        self._stopped |= bool(self.findings) or called.answers is None
         return called
 
     def _plain_arrays(self, shape: tuple[int, ...]) -> dict[str, Array]:
@@ -242,11 +200,19 @@ class FunctionCheck:
     def _spell(self, shape: tuple[int, ...]) -> str:
         return ", ".join(f"{name} = {n:,}" for name, n in zip(self._sizes, shape, strict=True))
 
+    def _refuse_to_guess(self) -> None:
+        """With no formula, the arrays' lengths were a guess, and overrunning one proves nothing."""
+        for each in () if self._tree else self.findings:
+            array = each.details.get("variable")
+            if each.kind == "out-of-bounds" and array in self._arrays:
+                raise ReducelabError(
+                    f"cannot tell what {self.function.name} computes, and it overruns the length "
+                    f"that was guessed for {array}; add a main, or `// reducelab: op=...`"
+                )
+
     def _explain(self) -> None:
         name = self.function.name
-        self.notes.append(
-            f"{name} was called {self._calls} times, on up to {self._largest:,} elements."
-        )
+        self.notes.append(f"Calls of {name}: {self._calls}, on up to {self._largest:,} elements.")
         if zeroed := [each for each in self._outputs if each not in self._inputs]:
             self.notes.append(f"Assumed that its caller sets {' and '.join(zeroed)} to zeros.")
         if self._tree:

@@ -16,7 +16,7 @@ Targets = Annotated[
     list[str] | None,
     Argument(
         metavar="STAGE|FILE.cu ...",
-        help="Stages by number or name, and your own kernels. "
+        help="Stages by number or name, your own kernels, and `cub` for CUB's DeviceReduce. "
         "With none: stages 1-7, or the stage that can take the op or the axes.",
     ),
 ]

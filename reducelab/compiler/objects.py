@@ -4,6 +4,7 @@ nvcc hands its arguments to a shell and splits them at commas. So it sees only n
 it compiles a copy of each file, and the user's folders and macros reach g++ in a file of options.
 """
 
+import json
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from reducelab.compiler import cache
 from reducelab.compiler.nvcc import Nvcc
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
@@ -36,6 +38,12 @@ _REMEDIES = {
     r'" is ambiguous|"register"|exception specification|incrementing a bool': ["-std=c++14"],
     r"\): error": ["-std=c++20"],
 }
+
+
+def stamp(paths: Sequence[Path]) -> str:
+    """Changes whenever one of these files does."""
+    found = [(str(path), path.stat()) for path in paths if path.exists()]
+    return cache.key_for([(name, each.st_size, each.st_ctime_ns) for name, each in found])
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,24 @@ class Build:
     @cached_property
     def headers(self) -> list[Path]:
         """Every header that the sources read. Those that are missing are supplied on the way."""
+        places = [(str(each.path.absolute()), each.text) for each in self.sources]
+        key = cache.key_for("headers", self.recipe(), places, self.options, os.environ.get("CPATH"))
+        known = json.loads(cache.load(key) or "null")
+        if known and known["stamps"] == self._stamps(headers := list(map(Path, known["headers"]))):
+            return headers
+        headers = self._list_headers()
+        if not self.replaced and not self.skipped:  # A missing one may turn up anywhere.
+            known = {"headers": list(map(str, headers)), "stamps": self._stamps(headers)}
+            cache.store(key, json.dumps(known).encode())
+        return headers
+
+    def _stamps(self, headers: list[Path]) -> str:
+        """Their folders count too, as a new file there may take a header's place."""
+        named = [Path(option[2:]) for option in self.options if option.startswith("-I")]
+        files = [*headers, *(each.path.absolute() for each in self.sources)]
+        return stamp([*headers, *named, *dict.fromkeys(file.parent for file in files)])
+
+    def _list_headers(self) -> list[Path]:
         rules = "".join(self._make_rule(number) for number in range(len(self.sources)))
         names = (re.sub(r"\\(.)", r"\1", name) for name in re.findall(r"(?:\\.|\S)+", rules))
         paths = {(self.folder / name.replace("$$", "$")).resolve() for name in set(names)}

@@ -55,6 +55,8 @@ class LoadedModule:
 class Function:
     def __init__(self, module: LoadedModule, kernel: Kernel, name: str) -> None:
         self.module, self.kernel, self.name = module, kernel, name
+        self.of_library = name.startswith(("cub::", "thrust::"))
+        """Then its arguments may be at fault, but not its own ways, such as reading padding."""
         self.parameters = kernel.program.parameters
         self.static_shared = kernel.static_shared
         self.max_threads = kernel.program.max_threads or MAX_THREADS_PER_BLOCK

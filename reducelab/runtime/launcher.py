@@ -7,14 +7,14 @@ from math import prod
 
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import estimate
-from reducelab.runtime.buffer import Buffer
+from reducelab.runtime.buffer import Buffer, Patch
 from reducelab.runtime.call import Call
 from reducelab.runtime.errors import Stopped
 from reducelab.runtime.footprint import Footprint
 from reducelab.runtime.functions import Function
 from reducelab.runtime.log import Launched, Log
 from reducelab.runtime.memory import DeviceMemory
-from reducelab.runtime.mistakes import report_launch
+from reducelab.runtime.mistakes import excuse_library, report_launch
 from reducelab.runtime.order import OrderChecks
 from reducelab.runtime.replay import Cast, Effect, Recording, Recordings, stores_addresses
 from reducelab.runtime.wiring import Wiring
@@ -35,7 +35,8 @@ class Launcher:
         self._recordings = Recordings(memory)
         self._orders = OrderChecks(log)
         self._numbers: Counter[Function] = Counter()
-        self._just_written: set[int] = set()
+        self.just_written: dict[int, Patch] = {}
+        """What the last launch stored, by each buffer's address."""
 
     def launch(self, call: Call) -> tuple[float, str]:
         """Gives its modelled time, and what it printed."""
@@ -75,13 +76,16 @@ class Launcher:
         for buffer in reachable:
             buffer.drop_full_flags()
         before = {buffer: buffer.digest() for buffer in reachable}
-        orders = self._orders.prepare(call, reachable) if self.tries_orders else None
+        tries_orders = self.tries_orders and not call.function.of_library
+        orders = self._orders.prepare(call, reachable) if tries_orders else None
         footprint = Footprint(call.function.kernel.program.dataflow, bool(orders))
         self.busy = True
         try:
             outcome = call.simulate(_work_limit(call), footprint)
             # A cooperative launch's barrier is memory too, but it is gone by now.
             uses = [use for use in footprint.uses.values() if self._memory.find(use.buffer.base)]
+            if call.function.of_library:
+                excuse_library(outcome, call, [use.buffer for use in uses if use.writes])
             if orders and not outcome.findings:
                 sizes = {use.buffer: use.element_size for use in uses if use.writes}
                 outcome.findings = orders.findings(outcome.work, sizes, footprint.largest_float)
@@ -110,8 +114,8 @@ class Launcher:
 
     def _time(self, call: Call, recording: Recording, cast: Cast) -> tuple[float, str]:
         inputs = {buffer.base for effect, buffer in cast if effect.depends}
-        cached = bool(inputs) and inputs <= self._just_written
-        self._just_written = {buffer.base for effect, buffer in cast if effect.patch}
+        cached = bool(inputs) and inputs <= self.just_written.keys()
+        self.just_written = {buffer.base: effect.patch for effect, buffer in cast if effect.patch}
         if cached not in recording.times:
             shape = prod(call.grid), prod(call.block), call.shared + call.function.static_shared
             model = estimate(self._card, *shape, recording.outcome.counters, later_pass=cached)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from math import prod
 
 from reducelab.findings import Finding
+from reducelab.runtime.buffer import Buffer
 from reducelab.runtime.call import Call
 from reducelab.runtime.log import Log, Site
 from reducelab.runtime.memory import DeviceMemory
+from reducelab.sim.outcome import Outcome
 
 
 def report_launch(
@@ -26,6 +28,21 @@ def report_launch(
         details = finding.details | {"kernel": function.name, "launch": number}
         finding = replace(finding, message=f"in {launch}, {finding.message}", details=details)
         log.report_at(finding, [*function.sites(finding.lines), site, *causes])
+
+
+def excuse_library(outcome: Outcome, call: Call, written: list[Buffer]) -> None:
+    """Keep only the findings in a library's kernel that its caller could have caused."""
+    callers = {buffer.name for buffer in call.buffers if not buffer.library_wrote}
+
+    def is_the_callers(finding: Finding) -> bool:
+        if finding.lines or not outcome.finished or finding.kind in ("out-of-bounds", "misaligned"):
+            return True
+        return finding.kind == "uninitialized" and finding.details.get("variable") in callers
+
+    outcome.findings = list(filter(is_the_callers, outcome.findings))
+    outcome.notes = [note for note in outcome.notes if note.lines]
+    for buffer in written:
+        buffer.library_wrote = True
 
 
 def _with_shared_bytes_explained(findings: list[Finding], call: Call, log: Log) -> list[Finding]:

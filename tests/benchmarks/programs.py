@@ -3,6 +3,7 @@
 from pathlib import Path
 
 SCRIPT = Path(__file__).with_name("timing_loop.py")
+PROGRAM = SCRIPT.with_suffix(".cu")
 SPARE_MEGABYTES = 500
 
 
@@ -28,3 +29,16 @@ def timing_loops(bench):
         share = (used - SPARE_MEGABYTES) / allocated
         detail = f"{used:.0f} MB for {allocated:.0f} MB"
         bench.target(f"memory less 500 MB over allocated, {style}", share, most=2, detail=detail)
+
+
+def cuda_timing_loops(bench):
+    """a CUDA program that reduces 16M floats 500 times, over the same program with one turn"""
+
+    def run(memory, turns, log2_n=24):
+        return bench.reducelab("exec", PROGRAM, "--", memory, turns, log2_n, repeats=2)
+
+    for memory in ("device", "managed"):
+        one, many = run(memory, 1), run(memory, 500)
+        detail = f"{many.seconds:.1f} s against {one.seconds:.1f} s"
+        ratio = many.seconds / one.seconds
+        bench.target(f"500 turns over one, CUDA, {memory}", ratio, most=2, detail=detail)

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from reducelab.check.function_check import Argument, Called, FunctionCheck
+from reducelab.check.function_check import FunctionCheck
+from reducelab.check.function_roles import Argument, Called
 from reducelab.formula.dtypes import DTYPES
 
 F32, I32 = DTYPES["f32"], DTYPES["i32"]

@@ -23,6 +23,16 @@ class HostFunction:
     def own_name(self) -> bytes:
         return self.name.rpartition("::")[2].encode()
 
+    @property
+    def calls(self) -> set[bytes]:
+        return syntax.words(re.sub(rb"\b(?:thrust|cub|std)\s*::\s*\w+", b"", self.body))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether numbers and pointers are all that it seems to take."""
+        odd = any(re.search(r"[<&(]", each.type) for each in self.parameters)
+        return not (self.is_template or odd)
+
 
 def host_functions(text: str) -> list[HostFunction]:
     code, found = syntax.without_comments(text.encode()), []
@@ -40,10 +50,10 @@ def host_functions(text: str) -> list[HostFunction]:
 
 
 def outermost_launchers(functions: list[HostFunction]) -> list[HostFunction]:
-    """Those that launch, by themselves or through others, and that no other such one calls."""
-    uses = [(each.own_name, syntax.words(each.body)) for each in functions]
+    """Those that launch, by themselves or through others, and that no other plain one calls."""
+    uses = [(each.own_name, each.calls) for each in functions]
     direct = (each.own_name for each in functions if _STARTS_WORK.search(each.body))
     launching = syntax.leading_to(direct, uses)
-    plain = [each for each in functions if each.own_name in launching and not each.is_template]
-    called = {word for each in plain for word in syntax.words(each.body) - {each.own_name}}
+    plain = [each for each in functions if each.own_name in launching and each.is_plain]
+    called = {word for each in plain for word in each.calls - {each.own_name}}
     return [each for each in plain if each.own_name not in called]

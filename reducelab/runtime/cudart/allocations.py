@@ -41,6 +41,7 @@ def _allocate_pitched(front: Front, out: int, pitch_out: int, width: int, height
 @serves("cudaFree", "cudaFreeAsync")
 def _free(front: Front, address: int, pinned: bool = False) -> None:
     memory = front.context.memory
+    front.waited()  # as a card's free does
     if not address:
         return
     if front.settings.get(("reset", address)) and not memory.find(address):

@@ -19,6 +19,9 @@ class Signalled(Exception):
 
 @serves("signal")
 def _signal(front: Front, number: int, address: int, address_unknown: int, registers: int) -> None:
+    buffer = front.context.memory.find(address) if number == signal.SIGSEGV else None
+    if buffer and buffer.is_shared and 0 <= address - buffer.base < buffer.nbytes:
+        return _resume_after_guard(front, buffer.name, address)
     if number in _BAD_ADDRESS:
         suspects = front.process.get(registers, f"{_REGISTERS}Q") if address_unknown else (address,)
         if _report_pointer(front, suspects):
@@ -26,6 +29,20 @@ def _signal(front: Front, number: int, address: int, address_unknown: int, regis
     if number != signal.SIGXCPU:  # which we sent, to learn where it is
         front.context.log.crashed(number)
     raise Signalled(number)
+
+
+def _resume_after_guard(front: Front, name: str, address: int) -> None:
+    log = front.context.log
+    if launch := front.shared.launch_storing(address):
+        log.report(
+            "race",
+            f"the host uses {name} without waiting for the launch at {log.phrase(launch)}, "
+            "which writes it",
+            "A launch returns at once, so on a card the kernel may not even have started.",
+            "Call cudaDeviceSynchronize() first.",
+            [launch],
+        )
+    front.shared.lift_guards(address)
 
 
 def _report_pointer(front: Front, suspects: tuple[int, ...]) -> bool:

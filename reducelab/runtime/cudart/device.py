@@ -165,7 +165,7 @@ def _record(front: Front, event: int, stream: Stream) -> None:
 @serves("cudaEventSynchronize", "cudaEventQuery")
 def _wait_for_event(front: Front, event: int) -> None:
     front.context.clock.wait(0, event)
-    front.show_printed()
+    front.waited()
 
 
 @serves("cudaEventDestroy")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from reducelab.check.function_check import Argument, Called
+from reducelab.check.function_roles import Argument, Called
 from reducelab.compiler.cpp import syntax
 from reducelab.compiler.cpp.host_functions import HostFunction, host_functions, outermost_launchers
 from reducelab.compiler.objects import SourceFile
@@ -36,7 +36,8 @@ def choose_entry(sources: Sequence[SourceFile], name: str | None) -> HostFunctio
     found = [each for each in found if each.name in USUAL_NAMES] or found
     if not found:
         raise ReducelabError(
-            f"{file} has no main, and no host function that launches; use `reducelab check`"
+            f"{file} has no main, and no host function that launches and takes only numbers "
+            "and pointers; use `reducelab check`"
         )
     if len(found) > 1:
         names = ", ".join(each.name for each in found)

@@ -8,8 +8,9 @@ from pathlib import Path
 from subprocess import check_output
 
 from reducelab.compiler import cache
+from reducelab.compiler.cpp.syntax import bare_code
 from reducelab.compiler.nvcc import find_nvcc
-from reducelab.compiler.objects import Build, SourceFile
+from reducelab.compiler.objects import Build, SourceFile, stamp
 from reducelab.devices.card import Card
 from reducelab.errors import ReducelabError
 
@@ -22,6 +23,8 @@ _OF_NVIDIA = re.compile(
     r"(__cuda|cu(da|blas|rand|fft|sparse|solver|dnn)?[A-Z]|(nccl|nvml|nvrtc|npp[is]?)[A-Z])\w*"
 )
 _DEFINED_BY_HAND = ("cudaGetLastError", "cudaPeekAtLastError")
+_USED_BY_HAND = ("cudaStreamQuery", "cudaGetDevice", "cudaDeviceGetAttribute")
+_SHARED_VARIABLE = re.compile(rb"\bextern\s+(const\s+)?__(device|constant|managed)__[^(;]*;")
 _UNDEFINED = re.compile(r"undefined reference to `(.*)'")
 
 
@@ -53,10 +56,12 @@ def build_executable(
     ]
     build = Build(nvcc, folder.resolve(), sources, architecture, options, HERE / "include")
     headers = build.headers
+    ours = (HERE, _toolkit(headers), Path("/usr/include"), Path("/usr/lib"))
+    own = [file for file in headers if not any(map(file.is_relative_to, ours))]
+    _refuse_shared_variables(sources, own)
     files = [*headers, *sorted((HERE / "native").iterdir()), Path(__file__)]
-    stamps = [(str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files]
     texts = [(source.label, source.text) for source in sources]
-    key = cache.key_for(build.recipe(), texts, defines, stamps)
+    key = cache.key_for(build.recipe(), texts, defines, stamp(files))
     path = folder / "program"
     if stored := cache.load(key):
         path.write_bytes(zlib.decompress(stored))
@@ -64,9 +69,18 @@ def build_executable(
     else:
         _compile_and_link(build, path)
         cache.store(key, zlib.compress(path.read_bytes(), 1))
-    ours = (HERE, _toolkit(headers), Path("/usr/include"), Path("/usr/lib"))
-    own = [file for file in headers if not any(map(file.is_relative_to, ours))]
     return Executable(path, sources, own, architecture, _notes(build))
+
+
+def _refuse_shared_variables(sources: Sequence[SourceFile], headers: Sequence[Path]) -> None:
+    """With no -rdc, nvcc would quietly give each file a variable of its own."""
+    if sum(each.path.suffix.lower() == ".cu" for each in sources) > 1:
+        texts = [*(each.text.encode() for each in sources), *map(Path.read_bytes, headers)]
+        if any(_SHARED_VARIABLE.search(bare_code(text)) for text in texts):
+            raise ReducelabError(
+                "the files share an extern __device__ variable, which needs -rdc; that is not "
+                "simulated, so #include one file in the other"
+            )
 
 
 def _compile_and_link(build: Build, path: Path) -> None:
@@ -90,11 +104,7 @@ def _link(build: Build, objects: list[Path], path: Path) -> str | None:
     symbols = check_output(["nm", "-P", *objects], text=True, errors="replace")
     kinds = [line.split()[:2] for line in symbols.splitlines() if " " in line]
     defined = {name for name, kind in kinds if kind != "U"} | {*_DEFINED_BY_HAND}
-    used = {name for name, _ in kinds} | {
-        "cudaStreamQuery",
-        "cudaGetDevice",
-        "cudaDeviceGetAttribute",
-    }
+    used = {name for name, _ in kinds} | {*_USED_BY_HAND}
     forwarded = sorted(filter(_OF_NVIDIA.fullmatch, used - defined))
     (build.folder / "functions.h").write_text("".join(f"FORWARD({name})\n" for name in forwarded))
     command = [build.nvcc.cxx, "-w", "-fPIE", "-pie", "-I.", f"-I{_toolkit(build.headers)}"]

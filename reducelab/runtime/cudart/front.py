@@ -72,6 +72,8 @@ class Front:
         except CudaError as error:
             status = error.status
         except BadHostAddress as error:
+            if self.shared.lift_guards(error.address):
+                return self.serve(call)
             self._report_address(name, error.address)
             status = Status.INVALID_VALUE
         self.process.answer(status)
@@ -84,6 +86,11 @@ class Front:
 
     def synchronize(self, stream: int | None = None) -> None:
         self.context.clock.synchronize(stream)
+        self.waited()
+
+    def waited(self) -> None:
+        """The host has waited for the card. Which stream it was for is not kept track of."""
+        self.shared.lift_guards()
         self.show_printed()
 
     def show_printed(self) -> None:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from reducelab.check.function_check import Called, FunctionCheck
+from reducelab.check.function_check import FunctionCheck
+from reducelab.check.function_roles import Called
 from reducelab.compiler.cpp.launch_line import parse_launch_line
 from reducelab.compiler.cpp.syntax import bare_code
 from reducelab.compiler.files import read_text

@@ -4,6 +4,7 @@ import mmap
 import os
 import re
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from reducelab.errors import ReducelabError
-from reducelab.runtime.buffer import Buffer, Kind
+from reducelab.runtime.buffer import Buffer, Kind, Patch
 from reducelab.runtime.cudart.process import Process
 from reducelab.runtime.errors import CudaError, Status
+from reducelab.runtime.log import Site
 from reducelab.runtime.memory import DeviceMemory
 from reducelab.sim.region import base_of, slot_of
 
@@ -40,6 +42,7 @@ class SharedPages:
         self._pages: dict[int, _Pages] = {}
         self._free_slots: deque[int] | None = None
         self._file_size = 0
+        self._awaited: dict[int, tuple[Patch, Site | None]] = {}
         self._touched: set[int] = set()
         self._looked_at = 0
 
@@ -61,11 +64,42 @@ class SharedPages:
 
     def release(self, buffer: Buffer) -> None:
         """The program crashes if it uses the memory again, and is then told what it was."""
-        pages = self._pages.pop(buffer.base)
-        self._process.map(buffer.base, buffer.nbytes, pages.offset, _NO_ACCESS)
-        pages.mapping.madvise(mmap.MADV_REMOVE)
+        self._protect(buffer.base, _NO_ACCESS)
+        self._awaited.pop(buffer.base, None)
+        self._pages.pop(buffer.base).mapping.madvise(mmap.MADV_REMOVE)
         assert self._free_slots is not None
         self._free_slots.append(slot_of(buffer.base))
+
+    def guard(self, written: Mapping[int, Patch], launch: Site | None) -> None:
+        """On a card the launch would still be running, so the host must keep off what it stores."""
+        for base, patch in written.items():
+            if (buffer := self._memory.find(base)) and buffer.kind == "managed":
+                if base not in self._awaited:
+                    self._protect(base, _NO_ACCESS)
+                self._awaited[base] = patch, launch
+
+    def launch_storing(self, address: int) -> Site | None:
+        """The launch that stores there, if the host has not yet waited for it."""
+        buffer = self._memory.find(address)
+        if not buffer or buffer.base not in self._awaited:
+            return None
+        (offset, cells, mask), launch = self._awaited[buffer.base]
+        cell = (address - buffer.base - offset) // cells.itemsize
+        return launch if 0 <= cell < cells.size and (mask is None or mask[cell]) else None
+
+    def lift_guards(self, address: int | None = None) -> bool:
+        """All of them, or that of one buffer. Gives whether there were any."""
+        bases = [
+            base for base in self._awaited if address is None or slot_of(base) == slot_of(address)
+        ]
+        for base in bases:
+            del self._awaited[base]
+            self._protect(base, _READ_WRITE)
+        return bool(bases)
+
+    def _protect(self, base: int, protection: int) -> None:
+        pages = self._pages[base]
+        self._process.map(base, len(pages.mapping), pages.offset, protection)
 
     def _take_slot(self) -> int:
         if self._free_slots is None:
@@ -95,6 +129,5 @@ class SharedPages:
         if base not in self._touched:
             return False
         self._touched.remove(base)
-        pages = self._pages[base]
-        self._process.map(base, len(pages.mapping), pages.offset, _READ_WRITE)
+        self._protect(base, _NO_ACCESS if base in self._awaited else _READ_WRITE)
         return True

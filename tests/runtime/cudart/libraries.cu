@@ -1,6 +1,6 @@
-// Thrust, and CUB's device layer, as programs for CUDA 11 call them.
+// Thrust, and CUB's device layer, as programs for CUDA 11 call them. thrust/sequence.h is left out.
 #include <thrust/device_vector.h>
-#include <thrust/sequence.h>
+#include <thrust/extrema.h>
 #include <thrust/transform_reduce.h>
 
 #include <cub/device/device_reduce.cuh>
@@ -20,4 +20,8 @@ int main() {
     thrust::device_vector<char> scratch(bytes);
     cub::DeviceReduce::Reduce(scratch.data().get(), bytes, squares, largest.data().get(), 70000, cub::Max(), 0);
     printf("%d\n", int(largest[0]));
+    printf("%d\n", int(*thrust::minmax_element(values.begin(), values.end()).first));
+    int *unset;
+    cudaMalloc(&unset, 40);
+    return thrust::transform_reduce(thrust::device, unset, unset + 10, Square(), 0, thrust::plus<int>()) == 1;
 }

@@ -27,6 +27,7 @@ int main(int argc, char **argv) {
     if (name == "twice") cudaFree(d_in), cudaFree(d_in);  // twice: out-of-bounds frees d_in
     if (name == "uncleared") sum<<<1, 32>>>(d_in, d_total, 32);  // uncleared: uninitialized d_total
     if (name == "unset") sum<<<1, 32>>>(d_in, shared, 32);  // unset: uninitialized shared
+    if (name == "early") *shared = 0, sum<<<1, 32>>>(d_in, shared, 32), n = *shared;  // early: race shared without waiting
     if (name == "host") sum<<<1, 32>>>(host.data(), d_in, 32);  // host: out-of-bounds launch 1 of sum
     if (name == "block") sum<<<1, 2048>>>(d_in, d_total, 32);  // block: launch threads
     if (name == "swapped") cudaMemcpy(d_in, &total, 4, cudaMemcpyDeviceToHost);  // swapped: launch destination is d_in

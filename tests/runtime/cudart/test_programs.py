@@ -54,9 +54,11 @@ def test_a_library_is_refused_by_name_when_it_is_called(execute):
 
 def test_thrust_and_cub_run(execute):
     done = execute("libraries.cu")
-    assert (done.output, done.log.findings) == (f"385\n{40000**2}\n", [])
+    assert done.output == f"385\n{40000**2}\n-50000\n"
+    (finding,) = done.log.findings  # the caller's, and none of the libraries' own
+    assert (finding.kind, finding.lines) == ("uninitialized", (26, 25))
     assert any(each.kernel == "cub::DeviceReduceKernel<...>" for each in done.log.launches)
-    assert {each.line for each in done.log.launches} == {14, 15, 16, 20, 21}
+    assert {each.line for each in done.log.launches} == {14, 15, 16, 20, 21, 23, 26}
 
 
 @pytest.mark.parametrize(("name", "line", "kind", "words"), MISTAKES)

@@ -201,6 +201,13 @@ class Buffer(Allocation):
             written |= ~blank.repeat(_PATTERN.itemsize // self._grain)[: written.size]
             self.drop_full_flags()
 
+    def unwritten_twin(self, size: int) -> "Buffer":
+        """The same bytes with flags of their own, for stores of about this size."""
+        twin = Buffer(self.name, self.space, self.base, self.data, defined=True)
+        twin._grain = min(size, twin._grain)
+        twin._written = np.zeros(-(-self.nbytes // twin._grain), bool)
+        return twin
+
     def snapshot(self) -> Snapshot:
         flags = None if self._written is None else self._written.copy()
         return Snapshot(self.data.copy(), flags, self._grain)

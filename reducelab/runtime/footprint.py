@@ -46,9 +46,8 @@ class Use:
         )
 
     def note_write(self, access: Access, count: int) -> None:
-        at, size, buffer = access.at, access.size // count, self.buffer
-        # The same bytes with flags of their own, which only this launch sets.
-        self._stored = self._stored or Buffer("", "global", buffer.base, buffer.data, defined=False)
+        at, size = access.at, access.size // count
+        self._stored = self._stored or self.buffer.unwritten_twin(size)
         for k in range(count):
             self._stored.mark_written(access.lanes, shifted(at, k * size), size)
         low, high = (at.low, at.high) if isinstance(at, Split) else (int(at.min()), int(at.max()))

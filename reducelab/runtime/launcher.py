@@ -95,6 +95,9 @@ class Launcher:
             for use in footprint.uses.values():
                 if use.writes:
                     use.buffer.changed(use.start, use.stop)
+        if outcome.findings:  # they may come of what a sum was added to, so that must match too
+            for use in uses:
+                use.additions = None
         cast = [(Effect(use, before.get(use.buffer, b"")), use.buffer) for use in uses]
         knows_addresses = (
             call.function.follows_pointers

@@ -5,6 +5,7 @@ rounding, not the same values in other places, and not work that an atomic hands
 """
 
 from collections import Counter
+from math import prod
 
 import numpy as np
 
@@ -34,14 +35,15 @@ class OrderChecks:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._tried: Counter[Function] = Counter()
+        self._tried: Counter[tuple[Function, bool]] = Counter()
 
     def prepare(self, call: Call, reachable: list[Buffer]) -> "OrderCheck | None":
         function = call.function
         schedules = worth_trying(function.kernel.program.signals)
-        if not schedules or self._tried[function] >= _LAUNCHES_OF_A_KERNEL:
+        kind = function, prod(call.grid) > 1  # launches of one block must not use up the turns
+        if not schedules or self._tried[kind] >= _LAUNCHES_OF_A_KERNEL:
             return None
-        self._tried[function] += 1
+        self._tried[kind] += 1
         if not function.follows_pointers:
             uses = pointer_uses(function.kernel.program)
             outputs = [call.pointed_at[k] for k, kinds in uses.items() if kinds != {"read"}]

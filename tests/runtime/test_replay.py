@@ -82,6 +82,16 @@ def test_a_serial_loop_still_runs_its_turns_together():
     assert recording.outcome.work < n and recording.moved_bytes == 8 * (n - 1)
 
 
+def test_a_finding_is_not_replayed_once_its_cause_has_gone():
+    host = Host()
+    source, out = host.upload(DATA), host.empty(1)
+    accumulate(host, source, out)
+    assert host.kinds() == ["uninitialized"]
+    host.log.clear()
+    clear_each_turn(host, source, out)
+    assert host.kinds() == []
+
+
 def test_a_pointer_that_is_stored_or_followed_is_not_taken_for_another():
     host = Host()
     table, out = host.memory.allocate(8), host.empty(1)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from enum import EnumType
 from functools import partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
@@ -9,6 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from reducelab.devices.card import Card
+from reducelab.runtime.pycuda.device import Named
 from reducelab.runtime.pycuda.errors import NotSimulated
 from reducelab.runtime.pycuda.session import Session, sessions
 
@@ -93,6 +95,8 @@ def missing_name(error: BaseException) -> str | None:
     """The part of PyCUDA whose absence caused an exception, if that is what did."""
     if isinstance(error, NotSimulated):
         return error.missing
+    if isinstance(error, AttributeError) and isinstance(error.obj, EnumType):
+        return f"{error.obj.__name__}.{error.name}" if issubclass(error.obj, Named) else None
     if not isinstance(error, ImportError) or not (error.name or "").startswith("pycuda"):
         return None
     wanted = str(error).split("'")[1]

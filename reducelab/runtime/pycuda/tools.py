@@ -1,23 +1,25 @@
 """`pycuda.tools`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from reducelab.runtime.pycuda.allocations import mem_alloc
-from reducelab.runtime.pycuda.device import Context, Device, ignored
+from reducelab.runtime.pycuda.device import Context, Device, ignored, init
 from reducelab.runtime.pycuda.errors import Partial
 
 __all__ = [
+    "DeviceData",
     "DeviceMemoryPool",
     "clear_context_caches",
     "context_dependent_memoize",
     "dtype_to_ctype",
     "get_or_register_dtype",
     "make_default_context",
+    "mark_cuda_test",
     "register_dtype",
 ]
 
@@ -41,6 +43,31 @@ clear_context_caches = ignored
 
 def make_default_context(ctx_maker: Callable[[Device], Context] = Device.make_context) -> Context:
     return ctx_maker(Device(0))
+
+
+def mark_cuda_test(test: Callable[..., None]) -> Callable[..., None]:
+    """Runs a test in a context of its own."""
+
+    @wraps(test)
+    def run(*args: Any, **options: Any) -> None:
+        init()
+        context = make_default_context()
+        try:
+            test(*args, **options)
+        finally:
+            context.pop()
+
+    return run
+
+
+class DeviceData(Partial):
+    def __init__(self, dev: Device | None = None) -> None:
+        dev = dev or Device(0)
+        self.max_threads, self.warp_size = dev.max_threads_per_block, dev.warp_size
+        self.warps_per_mp = dev.max_threads_per_multiprocessor // dev.warp_size
+        self.thread_blocks_per_mp = dev.max_blocks_per_multiprocessor
+        self.registers = dev.max_registers_per_block
+        self.shared_memory = dev.max_shared_memory_per_block
 
 
 def dtype_to_ctype(dtype: DTypeLike) -> str:

@@ -99,6 +99,19 @@ RIGHT = {
         say = SourceModule(source, no_extern_c=True).get_function("say")
         say(np.int32(2), block=(1, 1, 1))
         """,
+    "the tools, in a thread with a context of its own": """
+        from concurrent.futures import ThreadPoolExecutor
+        from pycuda.tools import DeviceData, mark_cuda_test
+        @mark_cuda_test
+        def work():
+            assert DeviceData().warps_per_mp == 32
+            points = gpuarray.zeros(3, gpuarray.vec.float2)
+            step = gpuarray.vec.make_float2(1, 2)
+            ElementwiseKernel("float2* p, float2 d", "p[i].y += d.y")(points, step)
+            assert points.get().tolist() == [(0, 2)] * 3
+        with ThreadPoolExecutor() as pool:
+            pool.submit(work).result()
+        """,
     "a reduction of structs": """
         from pycuda.tools import register_dtype
         pair = np.dtype([("low", np.float32), ("high", np.float32)])

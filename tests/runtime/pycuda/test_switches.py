@@ -62,6 +62,7 @@ def test_an_exception_is_pythons_own_report(tmp_path):
     [
         ("from pycuda.scan import InclusiveScanKernel", "pycuda.scan.InclusiveScanKernel"),
         ("import pycuda.driver\npycuda.driver.Memcpy3D()", "pycuda.driver.Memcpy3D"),
+        ("import pycuda.driver as d\nd.limit.DEV_RUNTIME", "limit.DEV_RUNTIME"),
     ],
 )
 def test_what_is_left_out_is_refused_by_name(tmp_path, text, name):

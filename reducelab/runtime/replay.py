@@ -64,7 +64,10 @@ def _add(buffer: Buffer, additions: list[tuple[Array, Array]]) -> None:
     with np.errstate(all="ignore"):
         for cells, amounts in additions:
             table = data[: data.size - data.size % amounts.itemsize].view(amounts.dtype)
-            np.add.at(table, cells, amounts)
+            if cells.strides == (0,):  # all to one cell, which a running sum does quicker
+                table[cells[0]] = np.append(table[cells[0]], amounts).cumsum(dtype=table.dtype)[-1]
+            else:
+                np.add.at(table, cells, amounts)
 
 
 @dataclass

@@ -21,6 +21,7 @@ SECTIONS = {
     "races": simulator.racy_twins,
     "loops": loops.against_oclgrind,
     "programs": programs.timing_loops,
+    "cuda-programs": programs.cuda_timing_loops,
     "stages": simulator.later_stages,
 }
 

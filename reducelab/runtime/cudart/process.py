@@ -3,10 +3,12 @@
 import ctypes
 import errno
 import os
+import re
 import select
 import socket
 import struct
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -116,6 +118,12 @@ class Process:
         fields = Path(f"/proc/{self.pid}/task/{self.pid}/stat").read_bytes().rpartition(b")")[2]
         return sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
+    def is_asleep(self) -> bool:
+        """Whether it waits for a timer or a lock, and not for its input or its reader."""
+        with suppress(OSError):
+            return bool(re.search("sleep|futex", Path(f"/proc/{self.pid}/wchan").read_text()))
+        return False
+
     def read_into(self, array: Array, address: int) -> None:
         self._transfer("process_vm_readv", array, address)
 
@@ -158,14 +166,14 @@ class Process:
             self._socket.send(packet, socket.MSG_NOSIGNAL)
 
     def _receive(self, seconds: float | None) -> bytes:
-        channel = self._socket.fileno()
+        channel, started = self._socket.fileno(), time.monotonic()
         while True:
             ready = select.select([channel, *self._pipes], [], [], seconds)[0]
             if self._pipes and self._pipes[0] in ready:
                 self._collect_output()
             if channel in ready:
                 break
-            if seconds is not None and (not ready or len(self.output) >= MOST_OUTPUT_BYTES):
+            if seconds is not None and (not ready or time.monotonic() - started > seconds):
                 return b""
         packet = b""
         with suppress(ConnectionError):

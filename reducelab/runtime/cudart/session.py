@@ -26,7 +26,7 @@ class Session:
         """The one that the program died of, or that we stopped it with."""
         self._timeout = timeout
         self._simulated = 0
-        self._serving = self._its_cpu_then = self._glanced = 0.0
+        self._spent = self._its_cpu_then = self._glanced = 0.0
 
     def serve(self, until: str | None = None) -> Call | None:
         """To the program's end, or to its next call of that name, which is left to be answered."""
@@ -38,7 +38,9 @@ class Session:
                         return call
                     started = time.process_time()
                     front.serve(call)
-                    self._serving += min(time.process_time() - started, _MOST_SECONDS_A_CALL)
+                    self._spent += min(time.process_time() - started, _MOST_SECONDS_A_CALL)
+                elif process.is_asleep():
+                    self._spent += _GLANCE_SECONDS
                 if not process.ended and self._is_endless():
                     self._interrupt()
         except Signalled as signalled:
@@ -53,14 +55,14 @@ class Session:
         return None
 
     def _is_endless(self) -> bool:
-        """Processor time counts, so that a program may wait for its user as long as it likes."""
+        """A program may wait for its user as long as it likes: that time is not counted."""
         if time.monotonic() - self._glanced < _GLANCE_SECONDS:
             return False
         self._glanced, its_cpu = time.monotonic(), self.front.process.cpu_seconds()
         if self._simulated != self.front.context.simulated:
             self._simulated = self.front.context.simulated
-            self._serving, self._its_cpu_then = 0, its_cpu
-        return self._serving + its_cpu - self._its_cpu_then > self._timeout
+            self._spent, self._its_cpu_then = 0, its_cpu
+        return self._spent + its_cpu - self._its_cpu_then > self._timeout
 
     def _interrupt(self) -> None:
         """Its next call says where it is: its own, or that of the signal's handler."""

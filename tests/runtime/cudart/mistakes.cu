@@ -1,4 +1,6 @@
 // Each case makes one mistake in its host code. A comment gives its name, and the finding's kind.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -38,6 +40,7 @@ int main(int argc, char **argv) {
     if (name == "throw") few.at(8 + n) = 0;  // throw: wrong-result crashed
     if (name == "recursion") deeper(&n);
     if (name == "spin") while (n > 1) n = (n + 127) / 128 + 1;  // spin: hang without starting
+    if (name == "sleep") while (n > 1) usleep(100000);  // sleep: hang without starting
     if (name == "relaunch") while (n > 1) sum<<<1, 32>>>(d_in, d_total, 0);  // relaunch: hang without starting
     return name == "status" ? 7 : 0;
 }

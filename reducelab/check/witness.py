@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from reducelab.formula.reference import Array
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import Lanes, Value
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS
 from reducelab.sim.ptx.syntax import Instruction
@@ -21,6 +21,9 @@ class Witness(Observer):
         self.lines: dict[str, dict[int, None]] = defaultdict(dict)
         """Those that touched "in" and "out", and for other memory its "atomics" and "variables"."""
         self._itemsize = data.itemsize
+
+    def takes_turns_together(self, path: Path) -> bool:
+        return True
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         region, instruction = access.region, access.instruction

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
 from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.region import expand
@@ -22,6 +22,9 @@ class Patterns(Observer):
         """The lines of block barriers that the compiler left inside a loop."""
         self._accesses = 0
         self._seen: set[BasicBlock] = set()
+
+    def takes_turns_together(self, path: Path) -> bool:
+        return True
 
     def on_block(self, block: BasicBlock, lanes: Lanes) -> None:
         # A loop counts even if it makes no turn: it still has to be tested.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from reducelab.runtime.buffer import Buffer, Patch
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import Array, Value
 from reducelab.sim.operands import elements
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS, Dataflow
@@ -74,6 +74,14 @@ class Footprint(Observer):
         self.largest_float = 0.0
         """Of those that went into atomics. It says how much rounding their order can cause."""
         self._dataflow, self._measures = dataflow, measures_floats
+
+    def takes_turns_together(self, path: Path) -> bool:
+        return True
+
+    def on_turns_access(self, access: Access, values: list[Value]) -> None:
+        self.on_access(access, values)
+        if isinstance(access.region, Buffer):  # additions are not told of in their order
+            self.uses[access.region].additions = None
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         buffer, instruction = access.region, access.instruction

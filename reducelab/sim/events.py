@@ -1,6 +1,6 @@
 """What an observer is told as a launch runs."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from reducelab.sim.lanes import Array, Lanes, Value
@@ -22,6 +22,18 @@ class Access(NamedTuple):
     """Bytes for each lane."""
 
 
+class Barrier(NamedTuple):
+    """The arguments of `Observer.on_barrier`."""
+
+    instruction: Instruction
+    lanes: Lanes
+    members: Value | None
+
+
+Path = Sequence[tuple[BasicBlock, bool]]
+"""The basic blocks that some turns of a loop run, in order, and whether all those turns do."""
+
+
 class Observer:
     """Override what you need. Values are shaped to the lanes that come with them."""
 
@@ -37,15 +49,22 @@ class Observer:
     def on_access(self, access: Access, values: list[Value]) -> None:
         """`values` has what was loaded or stored, element by element, or an atomic's operands."""
 
-    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+    def takes_turns_together(self, path: Path) -> bool:
         """Whether it can be told of many turns of a loop at once, as if each were other blocks.
 
-        `loop` has the basic blocks in order, and whether each is run in every turn.
+        It then hears of their basic blocks, branches and accesses, but not of their shuffles.
         """
         return False
 
-    def on_turns_access(self, access: Access, real: Access | None) -> None:
-        """An access in many turns at once. If it can race, `real` has it in the real blocks."""
+    def on_turns(self, columns: Array, history: Sequence[Access | Barrier]) -> None:
+        """Many turns are about to be told of. Their lanes have these columns over and over.
+
+        `history` is in the real blocks, and has as much of the turns as can matter to a race.
+        """
+
+    def on_turns_access(self, access: Access, values: list[Value]) -> None:
+        """An access in all those turns."""
+        self.on_access(access, values)
 
     def on_speculation(self, access: Access, values: list[Value], wanted: Value) -> None:
         """A load whose value the lanes will throw away, but for those where `wanted` holds."""

@@ -41,7 +41,7 @@ class Scheduler:
         self._room = WaitingRoom(batch)
         self._gates = Gates(batch, schedule)
         self._watchdog = Watchdog(batch)
-        self._together = TurnsTogether(batch, self._watchdog)
+        self._together = TurnsTogether(batch, self._watchdog, self._gates.before)
         self._started = 0
         self._in_program_order = not self._gates.before
         self._changes_seen: Counter[BasicBlock] = Counter()
@@ -206,15 +206,16 @@ class Scheduler:
     def _turn(self, turn: BasicBlock, frame: Frame) -> bool:
         """The end of a loop's turn. Returns whether the threads go straight on."""
         self._watchdog.at_turn(turn, frame)
-        if not self._program.dataflow.loops[turn].waits:
-            while self._together.skip_ahead(turn, frame):
-                self._watchdog.at_turn(turn, frame)
+        waits = self._program.dataflow.loops[turn].waits
+        others = waits and bool(self._ready or self._room or self._spinning or self._gates)
+        while self._together.skip_ahead(turn, frame, others):
+            self._watchdog.at_turn(turn, frame)
+        if not waits:
             return True
         line_up(turn, frame)
         turns, changes = self._watchdog.visits[turn.index], self._batch.atomic_changes
         idle = self._changes_seen[turn] == changes
         self._changes_seen[turn] = changes
-        others = bool(self._ready or self._room or self._spinning or self._gates)
         if self._gates.before:  # a leader keeps its lead, unless it really is waiting
             idle &= not self._gates.before.isdisjoint(turn.loop)
         if not (idle and (others or turns > PATIENCE)) and turns % PATIENCE:

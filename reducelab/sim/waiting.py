@@ -45,7 +45,7 @@ class WaitingRoom:
             self._named.waiting[block].append(frame)
             return False
         if frame.lanes.count == self._batch.threads * frame.lanes.columns.size:
-            _cross_barrier(block.instructions[-1], frame)
+            cross_barrier(block.instructions[-1], frame)
             return True
         self._at_barrier[block].append(frame)
         return False
@@ -148,7 +148,7 @@ class WaitingRoom:
                 complete = ~busy[None, frame.lanes.columns.pick]
                 released += take(self._at_barrier, block, frame, complete)
         for block, frame in released:
-            _cross_barrier(block.instructions[-1], frame)
+            cross_barrier(block.instructions[-1], frame)
         return released
 
     def require_apart(
@@ -184,7 +184,7 @@ class WaitingRoom:
         )
 
 
-def _cross_barrier(instruction: Instruction, frame: Frame) -> None:
+def cross_barrier(instruction: Instruction, frame: Frame) -> None:
     lanes, batch = frame.lanes, frame.batch
     if instruction.writes:  # __syncthreads_count, _and and _or
         require_defined(frame, instruction.reads, instruction, "is used")

@@ -9,6 +9,7 @@ from reducelab.sim.turns import retries, together
 from tests.sim.running import run
 
 STATE = "float s = 0, c = 0, m = -1e30f, p = 1; double d = 0; int k = 0, at = -1; unsigned h = 1;"
+STATE += "float own[8] = {};"
 RESULTS = "".join(
     f"out[n + 8 * i + {number}] = {value};"
     for number, value in enumerate(
@@ -36,6 +37,14 @@ ORDINARY = {
     "total in shared memory": "tile[t] += x;",
     "table": "s += x * tile[128 + j % 64];",
     "search": "if (x > 3.7f) break; k++;",
+    "guarded store": "if (x > 0) out[j] = j;",
+    "reads its own store": "out[j] = in[j]; tile[t] = x; out[j + (n >> 20)] *= 3;",
+    "atomics": "atomicAdd((float*)out, x); atomicAdd((float*)out + (j & 1), x * x);",
+    "atomics in shared memory": "atomicMax((int*)tile + (j & 7), in[j]);",
+    "histogram in a local array": "own[in[j] & 7] += x;",
+    "counts in global memory": "out[i * 4 + (in[j] & 3)]++;",
+    "inner loop": "for (int r = 0; r < 5 + (n >> 20); r++) s += f[(j + r) / 2];",
+    "ragged inner loop": "for (int r = in[j] & 7; r > 0; r--) c += f[r];",
 }
 AWKWARD = {
     "hash": "h = h * 31 + in[j];",
@@ -43,7 +52,9 @@ AWKWARD = {
     "reads its store": "out[j] = in[j]; k += out[j & ~(step * 2)];",
     "race": "out[j / 2] = in[j];",
     "past the end": "s += f[j + 700];",
-    "guarded store": "if (x > 0) out[j] = j;",
+    "atomic and store": "if (x > 3) out[0] = 1; atomicAdd(out, 1);",
+    "record in memory": "if (in[j] > out[i]) out[i] = in[j];",
+    "products in a local array": "own[j & 7] += x * x;",
     "infinities": "s += x * 3e38f; p *= x * 1e9f;",
     "unwritten": "s += tile[128 + j / 4 % 128];",
     "race in shared memory": "tile[j % 128] = x;",
@@ -60,29 +71,79 @@ def both_ways(statements, threads, blocks, turns, seed, monkeypatch):
     __syncthreads();
     {'_Pragma("unroll 4")' * (seed % 2)} for (int j = i; j < n; j += step) {{ float x = f[j];
     {"".join(f"{{ {each} }}" for each in statements)} }}
-    __syncthreads(); d += tile[in[0] & 127 ? t : 0]; {RESULTS}"""
+    __syncthreads(); d += tile[in[0] & 127 ? t : 0] + own[n & 7]; {RESULTS}"""
     options = {"grid": blocks, "block": threads, "outputs": len(data) + 8 * threads * blocks}
+    return compare(body, data, monkeypatch, **options)
+
+
+def compare(body, data, monkeypatch, **options):
     quick_out, quick = run(body, data=data.view(np.int32), **options)
     monkeypatch.setattr(together, "MOST_LANES", 0)
     slow_out, slow = run(body, data=data.view(np.int32), **options)
     assert np.array_equal(quick_out, slow_out)
     assert (quick.counters, quick.lines) == (slow.counters, slow.lines)
     assert [(f.kind, f.lines) for f in quick.findings] == [(f.kind, f.lines) for f in slow.findings]
-    return slow.work / quick.work
+    return slow.work / quick.work, quick.findings
 
 
 @pytest.mark.parametrize("name", ORDINARY)
 def test_an_ordinary_loop_takes_much_less_work(name, monkeypatch):
-    assert both_ways([ORDINARY[name]], 1, 1, 3000, 0, monkeypatch) > 2
+    assert both_ways([ORDINARY[name]], 1, 1, 2000, 0, monkeypatch)[0] > 2
 
 
-@pytest.mark.parametrize("seed", range(26))
+@pytest.mark.parametrize("seed", range(2 * len(AWKWARD) + 6))
 def test_any_loop_gives_the_same_either_way(seed, monkeypatch):
     chance = random.Random(seed)
     statements = [*chance.sample(list(ORDINARY.values()), 2), *[*AWKWARD.values()][seed // 2 :][:1]]
     chance.shuffle(statements)
     shape = chance.choice([(1, 1), (1, 3), (32, 1), (40, 2)])
-    both_ways(statements, *shape, 300, seed, monkeypatch)
+    both_ways(statements, *shape, 200, seed, monkeypatch)
+
+
+WARP_SUM = "for (int o = 16; o; o /= 2) x += __shfl_down_sync(~0u, x, o);"
+TREE = """tile[t] = x; __syncthreads();
+for (int o = blockDim.x / 2; o; o /= 2) { if (t < o) STEP; __syncthreads(); }"""
+SUM_TREE = TREE.replace("STEP", "tile[t] += tile[t + o]")
+TILES = {
+    "shuffles": f"{WARP_SUM} s += x;",
+    "votes": "s += __popc(__ballot_sync(~0u, x > 0));",
+    "an output for each warp": f"{WARP_SUM} if (t % 32 == 0) g[j / 32] = x;",
+    "tree": f"{SUM_TREE} if (t == 0) s += tile[0]; __syncthreads();",
+    "tree and atomic": f"{SUM_TREE} if (t == 0) atomicAdd(g, tile[0]);",
+    "tree and shared total": f"{SUM_TREE} if (t == 0) total += tile[0];",
+    "tree that branches": TREE.replace("STEP", "if (tile[t + o] > tile[t]) tile[t] = tile[t + o]")
+    + "g[j] = x - tile[0]; __syncthreads();",
+    "warp barriers": "tile[t] = x; __syncwarp(); s += tile[t ^ 1]; __syncwarp();",
+    "one thread adds the tile": """tile[t] = x; __syncthreads();
+        if (!t) for (int r = 0; r < blockDim.x; r++) s += tile[r];
+        __syncthreads();""",
+}
+FAULTY_TILES = {
+    "no barrier between turns": f"{SUM_TREE} s += tile[0];",
+    "a late race": f"{SUM_TREE} s += tile[0]; if (j / step != 50) __syncthreads();",
+    "a late stray store": f"if (j / step == 50 && t == 1) tile[0] = 0; {SUM_TREE}",
+    "a late skipped barrier": "tile[t] = x; if (j != 50 * step) __syncthreads(); s += tile[t];",
+    "a late absent lane": f"if (j != 50 * step) {{ {WARP_SUM} }} s += x;",
+    "a late unwritten slot": f"{SUM_TREE} s += tile[j / step == 50 ? 64 : 0]; __syncthreads();",
+    "blocks share an output": f"{SUM_TREE} if (t == 0 && j / step > 40) g[j / step] = tile[0];",
+    "a warp barrier for a block": "tile[t] = x; __syncwarp(); s += tile[t ^ (j / step == 50) * 32];"
+    "__syncwarp();",
+}
+
+
+@pytest.mark.parametrize("name", TILES | FAULTY_TILES)
+def test_blocks_that_walk_tiles(name, monkeypatch):
+    body = f"""__shared__ float tile[65], total; float s = 0, *g = (float*)out;
+    if (t == 0) total = 0;
+    int step = gridDim.x * blockDim.x;
+    for (int j = i; j < n; j += step) {{ float x = ((float*)in)[j];
+    {(TILES | FAULTY_TILES)[name]} }}
+    __syncthreads(); g[n + i] = s + total + {"tile[t]" if "tile" in TILES.get(name, "") else 0};"""
+    data = np.random.default_rng(0).standard_normal(
+        128 * (130 if name in TILES else 56), np.float32
+    )
+    gain, findings = compare(body, data, monkeypatch, grid=2, block=64, outputs=len(data) + 128)
+    assert (gain > 1.2 and not findings) if name in TILES else findings
 
 
 SWAP = """unsigned* cell = (unsigned*)out; unsigned old = *cell, assumed; float x = ((float*)in)[i];

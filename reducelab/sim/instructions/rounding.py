@@ -67,11 +67,13 @@ def fma_64(a: Value, b: Value, c: Value, mode: str = "rn") -> Value:
 
 
 def odd_product(a: Value, b: Value) -> Value:
-    """`a * b` rounded to odd, so that adding it to a larger number rounds as an fma would."""
-    if a.dtype == F64:
-        return odd_sum(*_two_product(a, b))
-    bits, lost = np.multiply(a, b, dtype=F64).view(U64), np.uint64((1 << 29) - 1)
-    return (((bits & lost) + lost | bits) & ~lost).view(F64).astype(a.dtype)
+    """`a * b` rounded to odd, so that adding it to a larger double rounds as an fma would."""
+    return odd_sum(*_two_product(a, b))
+
+
+def odd_float(double: Value) -> Value:
+    bits, lost = double.view(U64), np.uint64((1 << 29) - 1)
+    return (((bits & lost) + lost | bits) & ~lost).view(F64).astype(np.float32)
 
 
 def divide_64(a: Value, b: Value, mode: str) -> Value:

@@ -1,25 +1,20 @@
 """Sort a loop's carried registers into groups that can be worked out one after another."""
 
-import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from reducelab.sim.frame import Frame
-from reducelab.sim.instructions.rounding import odd_product
-from reducelab.sim.lanes import Array, Value
-from reducelab.sim.operands import typed_reader
+from reducelab.sim.lanes import Value
 from reducelab.sim.ptx.syntax import Instruction, Register
-from reducelab.sim.turns.body import Body, Node
-from reducelab.sim.turns.recurrence import Guesser, guesser, running
-from reducelab.sim.turns.rehearsal import Rehearsal
+from reducelab.sim.turns.body import Body, Node, derived, needed_for
+from reducelab.sim.turns.recurrence import Guesser, guesser
 
-Chain = list[tuple[Node, Instruction, int]]
-"""Instructions that each just pass one value on to the next, and which operand that value is."""
+Chain = list[tuple[Node, Instruction | None, int]]
+"""Nodes that each just pass one value on, and which operand that value is.
 
-_FOLDS = re.compile(r"(add|mul|fma)\.(?:rn\.)?(?:ftz\.)?(f32|f64)")
+One with no instruction copies the value, or picks between two ways that it may have come.
+"""
 
 
 class Accumulators(NamedTuple):
@@ -36,7 +31,7 @@ class Accumulators(NamedTuple):
     """Empty unless the cycle is one."""
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def accumulators_of(body: Body) -> list[Accumulators]:
     """Each group comes after those that it depends on."""
     reach = {name: body.origins([end]) | {name} for name, end in body.carried.items()}
@@ -48,13 +43,39 @@ def accumulators_of(body: Body) -> list[Accumulators]:
     for after in sorted(dict.fromkeys(reach.values()), key=len):
         registers = [name for name in reach if reach[name] == after]
         nodes = body.ancestors(*(body.carried[name] for name in registers))
-        cycle = [n for n in nodes if not body.origins(n.writes.values()).isdisjoint(registers)]
+        cycle = [node for node in nodes if not body.origins([node]).isdisjoint(registers)]
         guessers = [guesser_for(name, cycle) for name in registers]
-        rest = [node for node in nodes if node not in cycle]
+        rest = [node for node in nodes if body.origins([node]).isdisjoint(registers)]
         groups.append(
             Accumulators(registers, after, rest, cycle, guessers, chain_of(registers, cycle))
         )
     return groups
+
+
+def narrowed(body: Body, group: Accumulators, values: dict[str, Value]) -> Accumulators:
+    """The group without the paths that no lane takes, such as an inner loop's early exits."""
+    decided = {}
+    for node in group.cycle:
+        if node.choice and body.origins(node.choice[:1]).isdisjoint(group.registers):
+            condition = values[node.choice[0]]
+            if (holding := np.count_nonzero(condition)) in (0, condition.size):
+                decided[node] = node.choice[1 if holding else 2]
+    if not decided:
+        return group
+    cycle = [
+        derived(next(iter(node.writes.values())), _same, decided[node]) if node in decided else node
+        for node in group.cycle
+    ]
+    cycle = needed_for([body.carried[name] for name in group.registers], cycle)
+    return group._replace(cycle=cycle, chain=chain_of(group.registers, cycle))
+
+
+def _same(value: Value) -> Value:
+    return value
+
+
+def is_copy(node: Node) -> bool:
+    return not node.instruction and len(node.reads) == 1
 
 
 def guesser_for(register: str, cycle: list[Node]) -> Guesser:
@@ -65,41 +86,25 @@ def guesser_for(register: str, cycle: list[Node]) -> Guesser:
 def chain_of(registers: list[str], cycle: list[Node]) -> Chain:
     if len(registers) != 1:
         return []
-    links, passed, earlier = [], registers[0], set[str]()
+    links: Chain = []
+    passed = set(registers)
     for node in cycle:
-        if not node.instruction or len(node.writes) != 1:
+        if len(node.writes) != 1:
             return []
-        sources = node.instruction.sources
-        names = [node.reads[s.name] if isinstance(s, Register) else "" for s in sources]
-        if names.count(passed) != 1 or not earlier.isdisjoint(names):
+        if node.choice:
+            if node.choice[0] in passed or not passed.issuperset(node.choice[1:]):
+                return []
+            links.append((node, None, 0))
+        elif node.instruction:
+            sources = node.instruction.sources
+            uses = [isinstance(s, Register) and node.reads[s.name] in passed for s in sources]
+            if sum(uses) != 1:
+                return []
+            moves = node.instruction.name == "mov"
+            links.append((node, None if moves else node.instruction, uses.index(True)))
+        elif is_copy(node):
+            links.append((node, None, 0))
+        else:
             return []
-        if node.instruction.name != "mov":
-            links.append((node, node.instruction, names.index(passed)))
-        earlier.add(passed)
-        (passed,) = node.writes.values()
+        passed.update(node.writes.values())
     return links
-
-
-def fold(
-    chain: Chain, rehearsal: Rehearsal, by_turn: Callable[[Value], Array], starts: Array
-) -> None:
-    """For a plain sum or product, NumPy's own running total is the best first guess."""
-    forms = {_FOLDS.fullmatch(i.opcode) and i.name == "mul" for _, i, _ in chain}
-    if len(forms) != 1 or None in forms or starts.dtype.kind != "f":
-        return
-    terms: Array = np.empty((len(starts), len(chain), *starts.shape[1:]), starts.dtype)
-    for number, (node, instruction, passed) in enumerate(chain):
-        if instruction.name == "fma" and passed != 2:
-            return
-        frame, values = Frame(rehearsal, rehearsal.lanes, {}, set()), rehearsal.values
-        frame.update((register, values[n]) for register, n in node.reads.items() if n in values)
-        first, *second = (
-            typed_reader(source, starts.dtype)(frame)
-            for position, source in enumerate(instruction.sources)
-            if position != passed
-        )
-        terms[:, number] = by_turn(odd_product(first, *second) if second else first)
-    ufunc = np.multiply if forms == {True} else np.add
-    terms = terms.reshape(-1, *starts.shape[1:])
-    terms[:1] = ufunc(starts[:1], terms[:1])
-    starts[1:] = running(ufunc, terms)[len(chain) - 1 : -1 : len(chain)]

@@ -1,29 +1,38 @@
 """One turn of a loop as straight-line code, in which every value has a name of its own.
 
-A branch becomes a condition on what follows it, and where paths meet a value is chosen. So the
-turn can be run for any number of lanes with no scheduler, and one part of it without the rest.
+A branch becomes a condition on what follows it, and where paths meet a value is chosen. An inner
+loop is written out as many times as it has been seen to run. So the turn can be run for any number
+of lanes with no scheduler, and one part of it without the rest.
 """
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from reducelab.sim.frame import Frame
 from reducelab.sim.lanes import Value, choose
+from reducelab.sim.named_barriers import is_named
 from reducelab.sim.operands import Step
-from reducelab.sim.ptx.dataflow import CLOCKS, LOADS, Dataflow
-from reducelab.sim.ptx.flow import BasicBlock, instructions_in
-from reducelab.sim.ptx.syntax import Instruction, Symbol, leaves
+from reducelab.sim.ptx.dataflow import ATOMICS, CLOCKS, LOADS, Dataflow
+from reducelab.sim.ptx.flow import BasicBlock
+from reducelab.sim.ptx.syntax import Instruction, Register, Symbol, leaves
 from reducelab.sim.split import cast, plain
 from reducelab.sim.steps import code_of
+from reducelab.sim.turns.meetings import meeting_step
 
 ALWAYS = "always"
 """The name of the condition that holds in every lane."""
-_MAX_INSTRUCTIONS = 2000
+_MAX_INSTRUCTIONS = 6000
+
+Trips = tuple[tuple[BasicBlock, int], ...]
+"""A number for each of some inner loops, outermost first."""
+_Way = tuple[str, dict[str, str]]
+"""The condition under which a block is entered from another, and the registers' values then."""
 
 
 @dataclass(eq=False)
@@ -34,68 +43,92 @@ class Node:
     """From the step's names for its registers to the names of their values."""
     instruction: Instruction | None = None
     when: str = ALWAYS
-    """For an access to memory: the condition under which it is made."""
+    """For an access to memory, a barrier or a shuffle: the condition under which it is made."""
+    follows: "Node | None" = None
+    """Where threads share memory across barriers, the access before it."""
+    choice: tuple[str, str, str] | None = None
+    """If it only picks a value: the condition, and the values if it holds and if not."""
+
+    @property
+    def is_arithmetic(self) -> bool:
+        it = self.instruction
+        return not (it and (it.address or it.is_warp_wide or it.is_block_barrier))
+
+
+class Entry(NamedTuple):
+    """A basic block, and the conditions under which a lane runs it and takes its branch."""
+
+    block: BasicBlock
+    when: str
+    taken: str | None
 
 
 class Body:
     """A register's own name stands for its value at the start of the turn."""
 
-    def __init__(self, turn: BasicBlock, dataflow: Dataflow) -> None:
+    def __init__(self, turn: BasicBlock, dataflow: Dataflow, trips: Trips) -> None:
         self.nodes: list[Node] = []
-        self.entered: dict[BasicBlock, str] = {}
-        self.taken: dict[BasicBlock, str] = {}
-        self.exits: dict[BasicBlock, str] = {}
-        """Conditions: a lane runs the block, takes its branch, or leaves the loop from it."""
+        self.entries: list[Entry] = []
+        self.exits: list[tuple[BasicBlock, str]] = []
+        """The conditions under which a lane leaves the loop, and from where."""
+        self.overruns: list[str] = []
+        """Those under which it wants more turns of an inner loop than were written out."""
+        endings = [code_of(block, dataflow).ending for block in turn.loop]
+        self.has_barrier = any(e and (e.is_block_barrier or e.name == "bar") for e in endings)
         self._numbers = itertools.count()
-        names = self._flatten(turn, dataflow)
+        self._last_shared: Node | None = None
+        names = self._flatten(turn, dataflow, trips)
         self.carried = {name: names[name] for name in sorted(turn.live) if names[name] != name}
         """The registers that a turn changes, and their values at its end."""
-        self.producers = {name: node for node in self.nodes for name in node.writes.values()}
+        produced = {name for node in self.nodes for name in node.writes.values()}
         used = {name for node in self.nodes for name in node.reads.values()}
-        self.inputs = used.union(self.carried, self.carried.values()) - {*self.producers, ALWAYS}
+        self.inputs = used.union(self.carried, self.carried.values()) - {*produced, ALWAYS}
+        self._origins: dict[str | Node | None, frozenset[str]]
         self._origins = {name: frozenset([name]) for name in self.carried}
         for node in self.nodes:
-            origins = self.origins([*node.reads.values(), node.when])
-            self._origins.update(dict.fromkeys(node.writes.values(), origins))
+            origins = self.origins([*node.reads.values(), node.when, node.follows])
+            self._origins.update(dict.fromkeys([node, *node.writes.values()], origins))
         self.ancestors = cache(self._ancestors)
 
-    def origins(self, names: Iterable[str]) -> frozenset[str]:
-        """The carried registers that these values depend on, within one turn."""
-        return frozenset[str]().union(*(self._origins.get(name, ()) for name in names))
+    def origins(self, values: Iterable[str | Node | None]) -> frozenset[str]:
+        """The carried registers that these depend on, within one turn."""
+        return frozenset[str]().union(*(self._origins.get(value, ()) for value in values))
 
     def _ancestors(self, *names: str) -> list[Node]:
-        """The nodes that it takes to compute these values, in order."""
-        wanted, found = set(names), []
-        for node in reversed(self.nodes):
-            if not wanted.isdisjoint(node.writes.values()):
-                wanted.update(node.reads.values(), [node.when])
-                found.append(node)
-        return found[::-1]
+        return needed_for(names, self.nodes)
 
-    def _flatten(self, turn: BasicBlock, dataflow: Dataflow) -> dict[str, str]:
-        ways_in: dict[BasicBlock, list[tuple[str, dict[str, str]]]] = defaultdict(list)
-        ways_in[turn.loop[0]].append((ALWAYS, {name: name for name in turn.live}))
-        for block in (*turn.loop, turn):
-            ways = ways_in.pop(block)
+    def _flatten(self, turn: BasicBlock, dataflow: Dataflow, trips: Trips) -> dict[str, str]:
+        members = {*turn.loop, turn}
+        ways_in: dict[tuple[BasicBlock, Trips], list[_Way]] = defaultdict(list)
+        ways_in[turn.loop[0], ()].append((ALWAYS, {name: name for name in turn.live}))
+        for block, trip in (*_written_out(turn.loop, trips), (turn, ())):
+            if not (ways := ways_in.pop((block, trip), None)):
+                continue
             names = {name: self._merged(name, ways) for name in sorted(block.live)}
             # Nobody leaves in the turns that count, so all come here unless some jump past.
             when = reduce(self._either, (way for way, _ in ways)) if ways_in else ALWAYS
-            self.entered[block] = when
             if block is turn:
+                self.entries.append(Entry(turn, ALWAYS, None))
                 break
             code = code_of(block, dataflow)
             for step, instruction, _, _ in code.steps:
                 self._add(step, instruction, names, when)
             conditions = [when]
-            if code.ending and (guard := code.ending.guard):
+            if code.ending and code.ending.name != "bra":
+                self._add(meeting_step(code.ending), code.ending, names, when)
+            elif code.ending and (guard := code.ending.guard):
                 tests = (_and, _and_not)[:: -1 if guard.negated else 1]
                 conditions = [self._derive(test, when, names[guard.name]) for test in tests]
-                self.taken[block] = conditions[0]
+            divides = len(conditions) > 1 and members.issuperset(block.successors)
+            self.entries.append(Entry(block, when, conditions[0] if divides else None))
             for successor, condition in zip(block.successors, conditions, strict=True):
-                if successor is turn or successor in turn.loop:
-                    ways_in[successor].append((condition, names))
+                its_trip = _trip_after(block, successor, trip, trips)
+                if successor not in members:
+                    self.exits.append((block, condition))
+                elif set(its_trip).isdisjoint(trips):
+                    ways_in[successor, its_trip].append((condition, names))
                 else:
-                    self.exits[block] = condition
+                    self.overruns.append(condition)
         return names
 
     def _add(self, step: Step, instruction: Instruction, names: dict[str, str], when: str) -> None:
@@ -103,27 +136,71 @@ class Body:
         reads |= {symbol: symbol for symbol in _symbols(instruction)}
         writes = {name: f"{name}'{next(self._numbers)}" for name in instruction.writes}
         names.update(writes)
-        self.nodes.append(
-            Node(step, reads, writes, instruction, when if instruction.address else ALWAYS)
-        )
+        self.nodes.append(node := Node(step, reads, writes, instruction))
+        if not node.is_arithmetic:
+            node.when = when
+        match instruction.name, instruction.sources:
+            case "selp", [Register(chosen), Register(other), Register(condition, _, False)]:
+                node.choice = reads[condition], reads[chosen], reads[other]
+        elsewhere = {"global", "local", "param", "const"}.intersection(instruction.modifiers)
+        if self.has_barrier and instruction.address and not elsewhere:
+            node.follows, self._last_shared = self._last_shared, node
 
     def _derive(self, function: Callable[..., Value], *operands: str) -> str:
-        def step(frame: Frame) -> None:
-            frame[name] = function(*(frame[operand] for operand in operands))
-
-        name = f"'{next(self._numbers)}"
-        self.nodes.append(Node(step, {each: each for each in operands}, {name: name}))
+        self.nodes.append(derived(name := f"'{next(self._numbers)}", function, *operands))
         return name
 
     def _either(self, one: str, other: str) -> str:
         return self._derive(np.logical_or, one, other)
 
-    def _merged(self, register: str, ways: list[tuple[str, dict[str, str]]]) -> str:
+    def _merged(self, register: str, ways: list[_Way]) -> str:
         value = ways[0][1][register]
         for condition, names in ways[1:]:
             if names[register] != value:
-                value = self._derive(_select, condition, names[register], value)
+                choice = condition, names[register], value
+                value = self._derive(_select, *choice)
+                self.nodes[-1].choice = choice
         return value
+
+
+def derived(name: str, function: Callable[..., Value], *operands: str) -> Node:
+    """A node that is no instruction."""
+
+    def step(frame: Frame) -> None:
+        frame[name] = function(*[frame[operand] for operand in operands])
+
+    return Node(step, {each: each for each in operands}, {name: name})
+
+
+def needed_for(names: Iterable[str], nodes: Sequence[Node]) -> list[Node]:
+    """Those of the nodes that it takes to compute these values, in order."""
+    wanted, found = set[str | Node | None](names), []
+    for node in reversed(nodes):
+        if node in wanted or not wanted.isdisjoint(node.writes.values()):
+            wanted.update(node.reads.values(), [node.when, node.follows])
+            found.append(node)
+    return found[::-1]
+
+
+def _written_out(blocks: list[BasicBlock], trips: Trips) -> Iterator[tuple[BasicBlock, Trips]]:
+    """The blocks in order, each with the number of the turn of every inner loop that it is in."""
+    position = 0
+    while position < len(blocks):
+        if inner := next((each for each in trips if each[0].loop[0] is blocks[position]), None):
+            turn, count = inner
+            deeper = tuple(each for each in trips if each[0] in turn.loop)
+            once = [*_written_out(turn.loop, deeper), (turn, ())]
+            yield from ((b, ((turn, k), *trip)) for k in range(count) for b, trip in once)
+            position += len(turn.loop)
+        else:
+            yield blocks[position], ()
+        position += 1
+
+
+def _trip_after(block: BasicBlock, successor: BasicBlock, trip: Trips, trips: Trips) -> Trips:
+    now = dict(trip)
+    around = (turn for turn, _ in trips if successor is turn or successor in turn.loop)
+    return tuple((turn, now.get(turn, 0) + (block is turn)) for turn in around)
 
 
 def _and(a: Value, b: Value) -> Value:
@@ -135,8 +212,8 @@ def _and_not(a: Value, b: Value) -> Value:
 
 
 def _select(condition: Value, chosen: Value, other: Value) -> Value:
-    if condition.ndim == 0:
-        return chosen if condition else other
+    if (holding := np.count_nonzero(condition)) in (0, condition.size):
+        return chosen if holding else other
     other = plain(other)
     return choose(condition, cast(chosen, other.dtype), other)
 
@@ -146,21 +223,23 @@ def _symbols(instruction: Instruction) -> list[str]:
     return [leaf.name for leaf in found if isinstance(leaf, Symbol)]
 
 
-@lru_cache(maxsize=256)
-def body_of(turn: BasicBlock, dataflow: Dataflow) -> Body | None:
-    """None for a loop that holds another, or in which threads meet, print or look at the clock."""
-    inside, members = instructions_in(turn.loop), {*turn.loop, turn}
-    forward = all(s.index > b.index for b in turn.loop for s in b.successors if s in members)
-    entered = {turn.loop[0]}.union(*(block.successors for block in turn.loop))
-    if not forward or not members <= entered or len(inside) > _MAX_INSTRUCTIONS:
+@lru_cache(maxsize=32)
+def body_of(turn: BasicBlock, dataflow: Dataflow, trips: Trips = ()) -> Body | None:
+    """None for a loop that is too long when written out, or that prints or looks at the clock."""
+    members, size = {*turn.loop, turn}, 0
+    if not members <= {turn.loop[0]}.union(*(block.successors for block in turn.loop)):
         return None
     for block in turn.loop:
-        code = code_of(block, dataflow)
-        if code.ending and code.ending.name != "bra":
+        code, copies = code_of(block, dataflow), [n for t, n in trips if block in t.loop]
+        size += len(block.instructions) * int(np.prod(copies, dtype=float))
+        goes_back = any(s.index <= block.index for s in block.successors if s in members)
+        if size > _MAX_INSTRUCTIONS or (goes_back and block not in dict(trips)):
+            return None
+        if (last := code.ending) and last.is_block_barrier and is_named(last):
             return None
         for _, instruction, is_arithmetic, _ in code.steps:
-            if not (is_arithmetic or instruction.name in (*LOADS, "st", "atom")):
+            if not (is_arithmetic or instruction.name in (*LOADS, "st", *ATOMICS)):
                 return None
             if not set(CLOCKS).isdisjoint(_symbols(instruction)):
                 return None
-    return Body(turn, dataflow)
+    return Body(turn, dataflow, trips)

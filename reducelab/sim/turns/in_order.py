@@ -15,6 +15,7 @@ from reducelab.sim.lanes import Array, Value
 from reducelab.sim.operands import typed_reader
 from reducelab.sim.ptx.syntax import Immediate, Register
 from reducelab.sim.split import cast
+from reducelab.sim.turns.accumulators import is_copy
 from reducelab.sim.turns.body import Node
 
 
@@ -41,6 +42,8 @@ def in_order(
         found = node.instruction and operation(node.instruction.opcode)
         sources = node.instruction.sources if node.instruction else ()
         results = [tables[name].dtype for name in node.writes.values()]
+        if is_copy(node):
+            return typed(next(iter(node.reads)), results[0])
         if node.instruction and node.instruction.name == "mov" and len(results) == 1:
             match sources:
                 case [Register(name, _, False)]:

@@ -1,34 +1,37 @@
 """Two ways to lay out a stretch's turns: as more columns, or as more rows.
 
 Instructions run with the turns as columns, so that each warp stays whole. But a column is a
-block, which shared memory and the race checker need to know, so they get the turns as rows.
+block, which the race checker needs to know, so it gets the turns as rows.
 """
 
-import copy
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array, Lanes, Selection, Value, rectangle, select
-from reducelab.sim.region import Offsets, Region, expand
-from reducelab.sim.split import narrow, plain
-from reducelab.sim.turns.rehearsal import Abandoned
+from reducelab.sim.region import expand
+from reducelab.sim.split import Split, narrow, plain
+from reducelab.sim.turns.setbacks import Abandoned
 
-_MOST_LANES_WITH_SHARED_MEMORY = 512  # wider, whole rows of it are quick enough turn by turn
+_MOST_RAGGED_BLOCKS = 64
 
 
 class Layouts:
     def __init__(self, real: Lanes, turns: int) -> None:
-        self.real, self.turns = real, turns
-        self.shape = (turns, real.columns.size, real.rows.size)
-        columns = _columns(0, turns * real.columns.size)
+        self.real, self.turns, self.width = real, turns, real.columns.size
+        self.shape = (turns, self.width, real.rows.size)
+        columns = _columns(0, turns * self.width)
         self.lanes = (
             rectangle(real.rows, columns)
             if real.active is None
             else Lanes(real.rows, columns, np.tile(real.active, turns))
         )
         """The real columns over and over, once for each turn."""
+
+    @cached_property
+    def real_columns(self) -> Array:
+        return np.tile(self.real.columns.index, self.turns)
 
     def by_turn(self, value: Value) -> Array:
         """A value as (turns, columns, rows)."""
@@ -38,45 +41,57 @@ class Layouts:
         return table.reshape(-1, self.shape[2]).T
 
     def in_last_turn(self, value: Value) -> Value:
-        width = self.shape[1]
-        last = rectangle(self.real.rows, _columns((self.turns - 1) * width, self.turns * width))
-        return narrow(value, self.lanes, last)
+        columns = _columns((self.turns - 1) * self.width, self.turns * self.width)
+        last = narrow(value, self.lanes, rectangle(self.real.rows, columns))
+        return last.copy() if isinstance(last, np.ndarray) else last
 
-    def as_rows(self, value: Value, lanes: Lanes) -> Array:
-        """A value for the lanes of `in_real_blocks`. If they have only one turn, it is the last."""
-        table = self.by_turn(value)[-(lanes.rows.size // self.shape[2]) :]
-        return table.transpose(1, 0, 2).reshape(self.shape[1], -1).T
+    def turns_with(self, lanes: Lanes) -> int:
+        """In how many turns some of these lanes are."""
+        if lanes.columns.size == self.lanes.columns.size:
+            return self.turns
+        return 1 + int(np.count_nonzero(np.diff(lanes.columns.index // self.width)))
 
-    def in_real_blocks(self, lanes: Lanes, at: Offsets) -> tuple[Lanes, Array]:
-        """An access's lanes and offsets. A thread has a row for each turn, if its address moves."""
-        if lanes is not self.lanes or self.real.active is not None:
+    def in_one_turn(self, lanes: Lanes) -> Lanes:
+        """The real lanes behind some that are the same in every turn and block."""
+        return rectangle(lanes.rows, self.real.columns)
+
+    def for_region(self, lanes: Lanes, space: str) -> Lanes:
+        """The same lanes, but where each block has its own memory, with their real columns."""
+        if space not in ("shared", "local"):
+            return lanes
+        columns = Selection(self.real_columns[lanes.columns.pick])
+        columns.pick = columns.index  # they are not in rising order
+        return Lanes(lanes.rows, columns, lanes.active)
+
+    def in_real_blocks(self, access: Access, turns: range) -> list[Access]:
+        """What some turns touch. A thread has a row for each turn, if its address moves."""
+        lanes, at = access.lanes, access.at
+        if lanes.active is None and lanes.columns.size == self.lanes.columns.size:
+            rows = lanes.rows
+            if at.columns if isinstance(at, Split) else at.shape[1] > 1:
+                table = lanes.spread(expand(at)).T.reshape(self.turns, self.width, -1)
+                table = table[turns.start : turns.stop]
+                if (table[-1] != table[0]).any() or (table != table[0]).any():
+                    rows = Selection(np.tile(rows.index, len(table)))
+                else:
+                    table = table[:1]
+                at = table.transpose(1, 0, 2).reshape(self.width, -1).T.copy("K")
+            return [access._replace(lanes=Lanes(rows, self.real.columns), at=at)]
+        if self.width > _MOST_RAGGED_BLOCKS:
             raise Abandoned
-        table = self.by_turn(expand(at))
-        moves = (table[1] != table[0]).any() or (table != table[0]).any()
-        rows = Selection(np.tile(self.real.rows.index, self.turns if moves else 1))
-        lanes = Lanes(rows, self.real.columns)
-        return lanes, self.as_rows(expand(at), lanes)
-
-    def real_access(self, access: Access) -> Access:
-        lanes, at = self.in_real_blocks(access.lanes, access.at)
-        return access._replace(lanes=lanes, at=at)
-
-    def for_every_turn(self, shared: Region) -> Region:
-        """Shared memory, as it looks to the lanes that have turns for columns."""
-        if shared.space != "shared" or self.real.area > _MOST_LANES_WITH_SHARED_MEMORY:
-            raise Abandoned
-
-        def load(lanes: Lanes, at: Offsets, dtype: np.dtype) -> Value:
-            lanes, at = self.in_real_blocks(lanes, at)
-            if shared.marks(lanes, at, dtype.itemsize) is not None:
-                raise Abandoned
-            table = lanes.spread(shared.load(lanes, at, dtype)).T
-            table = table.reshape(self.shape[1], -1, self.shape[2]).transpose(1, 0, 2)
-            return self.from_turns(np.broadcast_to(table, self.shape))
-
-        view = copy.copy(shared)
-        vars(view).update(load=load, marks=lambda *_: None)
-        return view
+        turn, column = np.divmod(lanes.flatten(lanes.columns.index), self.width)
+        threads, offsets = lanes.flatten(lanes.threads), lanes.flatten(expand(at))
+        column[(turn < turns.start) | (turn >= turns.stop)] = -1
+        found = []
+        for number in range(self.width):
+            if len(chosen := np.flatnonzero(column == number)):
+                if access.region.space == "shared":  # the same few places, over and over
+                    pairs = threads[chosen] * access.region.nbytes + offsets[chosen]
+                    chosen = chosen[np.unique(pairs, return_index=True)[1]]
+                block = select(self.real.columns.index[number : number + 1])
+                lanes = Lanes(Selection(threads[chosen]), block)
+                found.append(access._replace(lanes=lanes, at=offsets[chosen, None]))
+        return found
 
 
 @lru_cache(maxsize=64)

@@ -75,13 +75,13 @@ def settle(
     return right
 
 
-def running(ufunc: np.ufunc, table: Array) -> Array:
-    """Accumulate down the rows, strictly in order."""
-    if table[0].size < _WIDE:
+def running(ufunc: np.ufunc, table: Array, dtype: np.dtype | None = None) -> Array:
+    """Accumulate down the rows, strictly in order. Each total is rounded to `dtype`."""
+    if table[0].size < _WIDE and (dtype is None or dtype == table.dtype):
         return np.asarray(ufunc.accumulate(table, axis=0, dtype=table.dtype))
-    totals = table.copy()
-    for before, row in itertools.pairwise(totals):
-        ufunc(before, row, out=row)
+    totals = table.astype(table.dtype if dtype is None else dtype)
+    for (before, row), term in zip(itertools.pairwise(totals), table[1:], strict=True):
+        ufunc(before, term, row)
     return totals
 
 

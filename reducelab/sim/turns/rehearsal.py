@@ -1,34 +1,32 @@
 """Run a turn's instructions with no effect: nothing is written, and no observer is told."""
 
-import copy
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from reducelab.sim.batch import Batch
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Barrier, Observer
 from reducelab.sim.faults import Faults
 from reducelab.sim.frame import Frame
 from reducelab.sim.lanes import Lanes, Value, assemble
 from reducelab.sim.operands import elements
-from reducelab.sim.ptx.syntax import Register
+from reducelab.sim.ptx.syntax import Instruction, Register
 from reducelab.sim.region import Region
 from reducelab.sim.split import UNSIGNED, narrow, plain
 from reducelab.sim.turns.body import ALWAYS, Node
+from reducelab.sim.turns.setbacks import Abandoned
 from reducelab.sim.undefined import Origins
 
 _WORK_OF_A_NODE = 4
 _LANES_IN_A_UNIT_OF_WORK = 1024
 
 
-class Abandoned(Exception):
-    """Something happens in these turns that only running them one by one gets right."""
-
-
 class Made(NamedTuple):
     access: Access
     values: list[Value]
+    wanted: Value = np.True_
+    """The lanes that do not throw a loaded value away. Only those can race."""
 
 
 class _NoFaults(Faults):
@@ -44,17 +42,19 @@ class Rehearsal(Batch, Observer):
         batch: Batch,
         lanes: Lanes,
         values: dict[str, Value],
-        view: Callable[[Region], Region] | None = None,
+        view: Callable[[Region, Node], Region] | None = None,
     ) -> None:
-        """`view` shows a block's own memory to these lanes. Without it, they may not touch any."""
+        """`view` shows memory to a node. Without it, they may only read, and no block's own."""
         self._real, self._view = batch, view
         self.launch, self.threads, self.lanes = batch.launch, batch.threads, lanes
         self.blocks = np.broadcast_to(0, lanes.columns.index[-1] + 1)
         self.faults, self.observers, self.origins = _NoFaults(), [self], Origins()
-        self._constants = {}
+        self._constants, self.atomic_changes = {}, 0
         self.values = values | {ALWAYS: np.True_}
         self.made: dict[Node, Made] = {}
+        self.met: dict[Node, Barrier] = {}
         self._node: Node
+        self._done: set[Node] = set()
 
     def run(self, nodes: Iterable[Node]) -> None:
         """Those of the nodes that have not run yet."""
@@ -62,13 +62,14 @@ class Rehearsal(Batch, Observer):
         self.rerun(
             node
             for node in nodes
-            if not (node.writes and next(iter(node.writes.values())) in values)
+            if node not in self._done and next(iter(node.writes.values()), None) not in values
         )
 
     def rerun(self, nodes: Iterable[Node]) -> None:
         values, whole = self.values, self.lanes
         for node in nodes:
             self._node, lanes = node, whole.where(values[node.when])
+            self._done.add(node)
             self.launch.work += _WORK_OF_A_NODE + whole.area // _LANES_IN_A_UNIT_OF_WORK
             if not lanes:
                 values.update(zip(node.writes.values(), _zeros(node), strict=True))
@@ -88,14 +89,21 @@ class Rehearsal(Batch, Observer):
 
     def region(self, slot: int) -> Region | None:
         found = self._real.region(slot)
-        if found and slot not in self.launch.memory.allocations:
-            found = self._view and self._view(found)
-        if not found:
+        if found and self._view:
+            return self._view(found, self._node)
+        if slot not in self.launch.memory.allocations:
             raise Abandoned
-        if not self._node.writes:
-            found = copy.copy(found)
-            vars(found).update(store=lambda *_: None)
         return found
+
+    def on_barrier(self, instruction: Instruction, lanes: Lanes, members: Value | None) -> None:
+        """Races are told from a few turns, so it must be the same in all, and for whole warps."""
+        if lanes.active is not None or lanes.columns.size < self.lanes.columns.size:
+            raise Abandoned
+        if members is not None and np.any(members != lanes.active_mask):
+            raise Abandoned
+        self.met[self._node] = Barrier(
+            instruction, lanes, None if members is None else lanes.active_mask
+        )
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         if self._node in self.made:  # its lanes went to different arrays
@@ -103,13 +111,13 @@ class Rehearsal(Batch, Observer):
         self.made[self._node] = Made(access, values)
 
     def on_speculation(self, access: Access, values: list[Value], wanted: Value) -> None:
-        if access.region.watched:
-            raise Abandoned
         self.on_access(access, values)
+        self.made[self._node] = Made(access, values, wanted)
 
 
 def _zeros(node: Node) -> list[Value]:
-    """What a load gives if no lane makes it."""
+    """What a load or a shuffle gives if no lane makes it."""
     assert node.instruction
     results = elements(node.instruction.operands[0]) if node.writes else ()
-    return [UNSIGNED[r.bits // 8].type(0) for r in results if isinstance(r, Register)]
+    sizes = [result.bits // 8 for result in results if isinstance(result, Register)]
+    return [UNSIGNED[size].type(0) if size else np.False_ for size in sizes]

@@ -14,16 +14,18 @@ from reducelab.sim.frame import Frame
 from reducelab.sim.instructions.types import DTYPES
 from reducelab.sim.lanes import Array, Value
 from reducelab.sim.operands import typed_reader
-from reducelab.sim.ptx.dataflow import Dataflow
+from reducelab.sim.ptx.dataflow import ATOMICS, Dataflow
 from reducelab.sim.ptx.flow import BasicBlock, instructions_in
 from reducelab.sim.ptx.signals import is_retried
 from reducelab.sim.ptx.syntax import Address, Instruction, registers
 from reducelab.sim.region import slot_of
 from reducelab.sim.split import UNSIGNED, cast, plain
-from reducelab.sim.turns.accumulators import Chain, chain_of, fold, guesser_for
+from reducelab.sim.turns.accumulators import Chain, chain_of, guesser_for
 from reducelab.sim.turns.body import Body, Node, body_of
+from reducelab.sim.turns.folds import fold
 from reducelab.sim.turns.recurrence import Guesser, settle
-from reducelab.sim.turns.rehearsal import Abandoned, Rehearsal
+from reducelab.sim.turns.rehearsal import Rehearsal
+from reducelab.sim.turns.setbacks import Abandoned
 
 FEWEST_RIVALS = 8
 
@@ -121,7 +123,7 @@ def _attempt(retry: _Retry, frame: Frame, now: dict[str, Value], seen: Array) ->
         return lanes.flatten(sum((values[name] for name in conditions), np.False_))
 
     swaps = any_of([retry.swap.when]) & ~any_of(retry.early_exits) & (expected == seen)
-    retries = ~swaps & ~any_of([*body.exits.values()])
+    retries = ~swaps & ~any_of([name for _, name in body.exits])
     ends = {name: values[end] for name, end in body.carried.items()}
     return _Attempt(np.where(swaps, new, seen), retries, ends)
 
@@ -130,14 +132,16 @@ def _attempt(retry: _Retry, frame: Frame, now: dict[str, Value], seen: Array) ->
 def _retry(turn: BasicBlock, dataflow: Dataflow) -> _Retry | None:
     """The loop, if its only write to memory is a swap that expects what it last saw."""
     inside = instructions_in(turn.loop)
-    writes = [i for i in inside if i.name in ("st", "atom")]
+    if any(i.is_warp_wide or i.is_block_barrier for i in inside):
+        return None
+    writes = [i for i in inside if i.name in ("st", *ATOMICS)]
     if len(writes) != 1 or not is_retried(writes[0], inside) or not writes[0].address:
         return None
     if not (body := body_of(turn, dataflow)) or not body.carried or not writes[0].writes:
         return None
     swap = next(node for node in body.nodes if node.instruction is writes[0])
     position = next(block.index for block in turn.loop if writes[0] in block.instructions)
-    early = [name for block, name in body.exits.items() if block.index < position]
+    early = [name for block, name in body.exits if block.index < position]
     deciding = body.ancestors(*swap.reads.values(), swap.when, *early)
     cycle = [node for node in deciding if body.origins(node.writes.values())]
     guesser = guesser_for("", cycle)

@@ -10,42 +10,41 @@ from reducelab.sim.frame import Frame
 from reducelab.sim.instructions.types import DTYPES
 from reducelab.sim.lanes import Array, Value
 from reducelab.sim.split import Split, cast, lift, plain
-from reducelab.sim.turns.accumulators import Accumulators, accumulators_of, fold
+from reducelab.sim.turns.accumulators import Accumulators, accumulators_of, narrowed
 from reducelab.sim.turns.body import Body
+from reducelab.sim.turns.folds import fold
 from reducelab.sim.turns.in_order import in_order
 from reducelab.sim.turns.layouts import Layouts
 from reducelab.sim.turns.recurrence import MAX_GUESSES, settle
 from reducelab.sim.turns.rehearsal import Rehearsal
+from reducelab.sim.turns.setbacks import Shorter
+from reducelab.sim.turns.views import Guesses, Views
 
 _LANES_FOR_A_CALL = 160  # guessing for so many lanes costs what one turn taken in order does
 _WORTH_KEEPING = 64  # turns guessed rightly
 _COUNTS = re.compile(r"add\.[su](16|32|64)")
 
 
-class Shorter(Exception):
-    """Only so many of the turns can run together."""
-
-    def __init__(self, turns: int, *, at_exit: bool) -> None:
-        self.turns, self.at_exit = turns, at_exit
-
-
 class Stretch:
-    def __init__(self, body: Body, frame: Frame, turns: int) -> None:
+    def __init__(self, body: Body, frame: Frame, turns: int, guesses: Guesses) -> None:
         self.body, self.frame, self.turns = body, frame, turns
         self.layouts = layouts = Layouts(frame.lanes, turns)
         self.lanes, self._shape, self._by_turn = layouts.lanes, layouts.shape, layouts.by_turn
         fixed = {name: self._repeated(frame[name]) for name in body.inputs - body.carried.keys()}
-        self.rehearsal = Rehearsal(frame.batch, self.lanes, fixed, layouts.for_every_turn)
+        views = Views(layouts, guesses, body.has_barrier)
+        self.rehearsal = Rehearsal(frame.batch, self.lanes, fixed, views)
         self.values = self.rehearsal.values
 
     def rehearse(self) -> None:
         """Work out every value. The exits go first, since turns past one may read past an array."""
-        exits = self.body.exits.values()
-        self._solve(self.body.origins(exits))
-        self.rehearsal.run(self.body.ancestors(*exits))
-        if leaving := list(filter(None, (self.lanes.where(self.values[name]) for name in exits))):
-            first = min(int(lanes.columns.index[0]) for lanes in leaving)
-            raise Shorter(first // self._shape[1], at_exit=True)
+        for exits in ([name for _, name in self.body.exits], self.body.overruns):
+            self._solve(self.body.origins(exits))
+            self.rehearsal.run(self.body.ancestors(*exits))
+            if leaving := [
+                lanes for name in exits if (lanes := self.lanes.where(self.values[name]))
+            ]:
+                first = min(int(lanes.columns.index[0]) for lanes in leaving)
+                raise Shorter(first // self._shape[1], at_exit=True)
         self._solve(self.body.carried)
         self.rehearsal.run(self.body.nodes)
 
@@ -67,15 +66,17 @@ class Stretch:
         for group in groups:
             if group.registers[0] in wanted and group.registers[0] not in self.values:
                 self.rehearsal.run(group.before_cycle)
+                group = narrowed(self.body, group, self.values)
                 if not self._count(group):
                     self._accumulate(group)
 
     def _count(self, group: Accumulators) -> bool:
         """An index or a pointer that moves by the same step in every turn."""
-        if not group.chain or not all(_COUNTS.fullmatch(i.opcode) for _, i, _ in group.chain):
+        steps = [instruction for _, instruction, _ in group.chain if instruction]
+        if not steps or not all(_COUNTS.fullmatch(step.opcode) for step in steps):
             return False
         (register,) = group.registers
-        dtype = DTYPES[group.chain[0][1].modifiers[-1]]
+        dtype = DTYPES[steps[0].modifiers[-1]]
         self.values[register] = dtype.type(0)
         self.rehearsal.rerun(group.cycle)
         step, start = self.values[self.body.carried[register]], self.frame[register]

@@ -1,19 +1,21 @@
-"""Decide when a loop's next turns can run together, and make a rehearsed stretch count."""
+"""Decide when a loop's next turns can run together, and how many."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
 from reducelab.sim.batch import Batch
 from reducelab.sim.frame import Frame
-from reducelab.sim.ptx.dataflow import Dataflow, Role
-from reducelab.sim.ptx.flow import BasicBlock
-from reducelab.sim.region import shifted, slot_of
+from reducelab.sim.ptx.dataflow import ATOMICS, Dataflow, Role
+from reducelab.sim.ptx.flow import BasicBlock, instructions_in
+from reducelab.sim.ptx.syntax import DEFERRED, Instruction
 from reducelab.sim.turns.accumulators import accumulators_of
-from reducelab.sim.turns.body import ALWAYS, Body, body_of
-from reducelab.sim.turns.hazards import require_independent
-from reducelab.sim.turns.rehearsal import Abandoned
-from reducelab.sim.turns.stretch import Shorter, Stretch
+from reducelab.sim.turns.body import ALWAYS, Body, Trips, body_of
+from reducelab.sim.turns.effects import Effects
+from reducelab.sim.turns.setbacks import Abandoned, Shorter
+from reducelab.sim.turns.stretch import Stretch
+from reducelab.sim.turns.views import Guesses
 from reducelab.sim.watchdog import Watchdog
 
 FEWEST_TURNS = 12
@@ -21,116 +23,124 @@ FEWEST_TURNS = 12
 MOST_LANES = 1 << 16
 _MOST_COLUMNS = 1 << 15
 _MOST_COLUMNS_WITH_BRANCHES = 1 << 13
+_MOST_VALUES = 1 << 25  # lanes times nodes
+_NODES_FOR_A_TURN = 100  # a long inner loop is better run by itself, unless the turns are many
+_MOST_REHEARSALS = 4
 _WORK_OF_A_STRETCH = 100
 
 
 @dataclass
 class _Outlook:
-    """What a loop's earlier stretches have taught."""
+    """What a loop's earlier turns have taught."""
 
     next_try: int = FEWEST_TURNS
+    pause: int = FEWEST_TURNS
+    """How many turns to take one by one after the next failure."""
     turns: int = MOST_LANES
+    longest: int = 0
+    """The most times that it has gone round since it was entered, on any occasion."""
+    entries: int = 0
+    began: int = 0
 
 
 class TurnsTogether:
-    def __init__(self, batch: Batch, watchdog: Watchdog) -> None:
-        self._batch, self._watchdog = batch, watchdog
+    def __init__(self, batch: Batch, watchdog: Watchdog, gates: Collection[BasicBlock]) -> None:
+        """A schedule holds threads before the blocks in `gates`."""
+        self._batch, self._watchdog, self._gates = batch, watchdog, gates
         self._outlooks: dict[BasicBlock, _Outlook] = defaultdict(_Outlook)
 
-    def skip_ahead(self, turn: BasicBlock, frame: Frame) -> bool:
+    def skip_ahead(self, turn: BasicBlock, frame: Frame, must_yield: bool) -> bool:
         """The frame is at the end of a turn. If this returns True, it is at that of a later one."""
-        lanes, outlook, done = frame.lanes, self._outlooks[turn], self._watchdog.visits[turn.index]
-        if done < outlook.next_try or lanes.area * FEWEST_TURNS > MOST_LANES:
+        visits, outlook = self._watchdog.visits, self._outlooks[turn]
+        done = visits[turn.index]
+        if (entries := visits[turn.loop[0].index] - done) != outlook.entries:
+            outlook.entries, outlook.began = entries, done - 1
+        outlook.longest = max(outlook.longest, done - outlook.began)
+        if done < outlook.next_try or must_yield or frame.lanes.area * FEWEST_TURNS > MOST_LANES:
             return False
-        body = _plain_body(turn, self._batch.launch.program.dataflow)
-        if not body or not frame.tainted.isdisjoint(body.inputs) or not self._all_agree(body):
+        if outlook.longest < FEWEST_TURNS:
+            return False
+        if not (body := self._body(turn, frame)):
             outlook.next_try = 2 * done
             return False
-        branches = any(node.when != ALWAYS for node in body.nodes) or len(body.taken) > 1
-        columns = _MOST_COLUMNS_WITH_BRANCHES if branches else _MOST_COLUMNS
+        branches = any(entry.when != ALWAYS for entry in body.entries)
         turns = min(
             outlook.turns,
-            MOST_LANES // lanes.area,
-            columns // lanes.columns.size,
+            min(MOST_LANES, _MOST_VALUES // (len(body.nodes) + 1)) // frame.lanes.area,
+            (_MOST_COLUMNS_WITH_BRANCHES if branches else _MOST_COLUMNS) // frame.lanes.shape[1],
             self._watchdog.turns_to_checkpoint(turn),
         )
-        if turns < FEWEST_TURNS:
+        fewest = max(FEWEST_TURNS, len(body.nodes) // _NODES_FOR_A_TURN)
+        if turns < fewest:
             return False
-        while turns >= FEWEST_TURNS:
-            self._batch.launch.work += _WORK_OF_A_STRETCH
+        at_exit = False
+        while turns >= fewest:
             try:
-                self._run(turn, Stretch(body, frame, turns))
+                self._run(body, frame, turns)
             except Shorter as shorter:
-                turns = shorter.turns
-                if not shorter.at_exit:
-                    outlook.turns = max(turns // 2, FEWEST_TURNS)
+                turns, at_exit = shorter.turns, shorter.at_exit
+                if not at_exit:
+                    outlook.turns = max(turns // 2, fewest)
             except Abandoned:
                 turns //= 8
             else:
                 if turns == outlook.turns:
                     outlook.turns += turns // 2
+                outlook.pause = FEWEST_TURNS
+                outlook.next_try = done + turns + at_exit
                 return True
-        outlook.next_try = done + done // 4 + FEWEST_TURNS
+        outlook.next_try = done + outlook.pause
+        outlook.pause += outlook.pause // 2
         return False
 
-    def _all_agree(self, body: Body) -> bool:
-        loop = {block: when == ALWAYS for block, when in body.entered.items()}
-        return all(observer.takes_turns_together(loop) for observer in self._batch.observers)
+    def _body(self, turn: BasicBlock, frame: Frame) -> Body | None:
+        if not all(observer.takes_turns_together(()) for observer in self._batch.observers):
+            return None
+        if any(block in self._gates for block in turn.loop):
+            return None
+        inner = [block for block in reversed(turn.loop) if block.loop]
+        trips = tuple((each, self._outlooks[each].longest + 1) for each in inner)
+        body = _plain_body(turn, self._batch.launch.program.dataflow, trips)
+        return body if body and frame.tainted.isdisjoint(body.inputs) else None
 
-    def _run(self, turn: BasicBlock, stretch: Stretch) -> None:
-        stretch.rehearse()
-        batch, frame, body, layouts = self._batch, stretch.frame, stretch.body, stretch.layouts
-        made = [stretch.rehearsal.made[n] for n in body.nodes if n in stretch.rehearsal.made]
-        written = {access.region.base for access, _ in made if access.instruction.name == "st"}
-        accesses = []
-        for access, values in made:
-            region = batch.region(slot_of(access.region.base))
-            assert region
-            access = access._replace(region=region)
-            can_race = region.watched or region.base in written
-            accesses.append((access, layouts.real_access(access) if can_race else None, values))
-        require_independent([a for _, a, _ in accesses if a], stretch.turns, frame.lanes.count)
-
-        # Nothing can go wrong from here on.
-        for access, real, values in accesses:
-            if real and real.instruction.name == "st":
-                real.region.watched = True
-                for number, value in enumerate(values):
-                    at = shifted(real.at, number * value.itemsize)
-                    real.region.store(real.lanes, at, layouts.as_rows(value, real.lanes), None)
-            for observer in batch.observers:
-                observer.on_turns_access(access, real)
-        self._announce_blocks(stretch)
+    def _run(self, body: Body, frame: Frame, turns: int) -> None:
+        """A load may see a store of the same stretch. What it sees is guessed, then confirmed."""
+        guesses: Guesses = {}
+        for attempt in range(_MOST_REHEARSALS):
+            self._batch.launch.work += _WORK_OF_A_STRETCH
+            stretch = Stretch(body, frame, turns, guesses)
+            stretch.rehearse()
+            effects = Effects(stretch)
+            checks = [each.first_wrong_turn(guesses, attempt) for each in effects.ledgers.values()]
+            if not (wrong := [turn for turn in checks if turn is not None]):
+                break
+        else:
+            raise Shorter(min(wrong), at_exit=False) if min(wrong) > 8 * FEWEST_TURNS else Abandoned
+        effects.commit(self._watchdog.visits)
         for register, end in body.carried.items():
-            frame[register] = layouts.in_last_turn(stretch.values[end])
+            frame[register] = stretch.layouts.in_last_turn(stretch.values[end])
         frame.written.update(body.carried)
 
-    def _announce_blocks(self, stretch: Stretch) -> None:
-        body, values = stretch.body, stretch.values
-        for block, when in body.entered.items():
-            if not (lanes := stretch.lanes.where(values[when])):
-                continue
-            self._watchdog.visits[block.index] += stretch.turns
-            taken = rest = None
-            if block in body.taken and block not in body.exits:
-                taken = stretch.lanes.where(values[body.taken[block]])
-                rest = stretch.lanes.where(values[when] & ~values[body.taken[block]])
-            for observer in self._batch.observers:
-                observer.on_block(block, lanes)
-                if taken and rest:
-                    observer.on_divide(block.instructions[-1], lanes, taken, rest)
 
-
-@lru_cache(maxsize=256)
-def _plain_body(turn: BasicBlock, dataflow: Dataflow) -> Body | None:
-    """The body, if it has no signals, and no address depends on the last turn's load."""
-    body = None if dataflow.loops[turn].waits else body_of(turn, dataflow)
-    if not body:
+@lru_cache(maxsize=32)
+def _plain_body(turn: BasicBlock, dataflow: Dataflow, trips: Trips) -> Body | None:
+    """The body, if it waits for nobody, and only arithmetic leads from one turn to the next."""
+    if not all(_is_plain(i, dataflow) for i in instructions_in(turn.loop) if i.address):
         return None
-    cycles = {node for group in accumulators_of(body) for node in group.cycle}
-    for node in body.nodes:
-        if (access := node.instruction) and (access.address or access.name == "atom"):
-            is_plain = dataflow.role(access) in (Role.READ, Role.WRITE)
-            if not is_plain or node in cycles or "local" in access.modifiers:
-                return None
-    return body
+    body = body_of(turn, dataflow, trips)
+    if not body or body.entries[-1].block is not turn:
+        return None
+    linked = [node for group in accumulators_of(body) for node in group.cycle]
+    if dataflow.loops[turn].waits:  # it does not if only registers decide when it ends
+        linked += body.ancestors(*(name for _, name in body.exits))
+        if not body.exits:
+            return None
+    return body if all(node.is_arithmetic for node in linked) else None
+
+
+def _is_plain(access: Instruction, dataflow: Dataflow) -> bool:
+    """It tells no other thread anything, and hears nothing."""
+    if access.name in ATOMICS:
+        orders = {"acquire", "release", "acq_rel"}.intersection(access.modifiers)
+        return not (dataflow.listens or access.swaps or orders)
+    return dataflow.role(access) in (Role.READ, Role.WRITE) and DEFERRED not in access.modifiers

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from reducelab.sim.events import Access
-from reducelab.sim.lanes import WARP, Array, Lanes, rectangle, select
+from reducelab.sim.lanes import WARP, Array, Lanes, rectangle, select, whole_batch
 from reducelab.sim.region import expand
 from reducelab.sim.split import Part, Split
 
@@ -16,6 +16,7 @@ SECTOR_BYTES = 32
 
 _ABSENT = np.int64(-1)
 _PERIOD = BANKS * BANK_BYTES  # moving a whole warp by this many bytes changes no cost
+_ALONE = whole_batch(1, 1)
 
 Measure = Callable[[Array, int], Array]
 """From addresses as (columns, warps, 32) and their size: figures as (kinds, columns)."""
@@ -60,6 +61,11 @@ def wavefronts(addresses: Array, size: int) -> Array:
 def measure(what: Measure, access: Access) -> list[int]:
     """Totals over all the warps of an access."""
     lanes, at, base = access.lanes, access.at, access.region.base
+    if lanes.rows.size == 1:  # a lone thread costs the same wherever it goes
+        return [
+            total * lanes.count
+            for total in _measure_split(what, _ALONE, None, None, 0, access.size)
+        ]
     if isinstance(at, Split) and lanes.active is None:
         phase = (base + at.low) % _PERIOD - at.low + at.offset
         return _measure_split(what, lanes, at.rows, at.columns, phase, access.size)

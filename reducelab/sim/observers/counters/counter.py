@@ -1,10 +1,9 @@
 """Count what a launch does, line by line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from functools import lru_cache
 
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import WARP, Array, Lanes, Value
 from reducelab.sim.observers.counters import banks
 from reducelab.sim.outcome import COUNTERS, Counters
@@ -67,17 +66,14 @@ class CounterObserver(Observer):
         elif region.space == "local":
             counts["local_accesses"] += lanes.warps
 
-    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+    def takes_turns_together(self, path: Path) -> bool:
         """Only if the same loads are in flight at each point, whichever way a turn goes."""
         loading = self._loading
-        for block, always in loop.items():
+        for block, always in path:
             before, loading = loading, _load_waits(block, loading)[1]
             if not always and loading != before:
                 return False
         return loading == self._loading
-
-    def on_turns_access(self, access: Access, real: Access | None) -> None:
-        self.on_access(access, [])
 
     def results(self) -> tuple[Counters, dict[int, Counters]]:
         """The totals, and each line's share."""

@@ -3,11 +3,11 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reducelab.sim.events import Access, Observer
+from reducelab.sim.events import Access, Barrier, Observer, Path
 from reducelab.sim.faults import NOTES
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.races.alike_blocks import (
@@ -23,7 +23,6 @@ from reducelab.sim.observers.races.history import Fence, Meeting, Race, Signal, 
 from reducelab.sim.observers.races.locks import Locks
 from reducelab.sim.observers.races.read_only_cache import stale_reads
 from reducelab.sim.ptx.dataflow import Dataflow, Role, Scope
-from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.ptx.syntax import DEFERRED, Instruction
 from reducelab.sim.region import Region
 
@@ -70,12 +69,18 @@ class RaceObserver(Observer):
             answered = dataflow.is_answered(access.instruction)
             self._signals.append(Signal(visit, answered, dataflow.is_awaited(access.instruction)))
 
-    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+    def takes_turns_together(self, path: Path) -> bool:
         return True
 
-    def on_turns_access(self, access: Access, real: Access | None) -> None:
-        if real:
-            self.on_access(real, [])
+    def on_turns(self, columns: Array, history: Sequence[Access | Barrier]) -> None:
+        for event in history:
+            if isinstance(event, Barrier):
+                self.on_barrier(*event)
+            else:
+                self.on_access(event, [])
+
+    def on_turns_access(self, access: Access, values: list[Value]) -> None:
+        """The history had all that matters."""
 
     def _record(self, access: Access) -> Visit:
         visit = Visit(next(self._clock), self._first_block, access)

@@ -86,6 +86,8 @@ def part_of(access: Access, condition: Value) -> Access | None:
     """The access as made by the lanes in which the condition holds."""
     if not (lanes := access.lanes.where(condition)):
         return None
+    if lanes is access.lanes:
+        return access
     at = narrow(access.at, access.lanes, lanes)
     at = at if isinstance(at, Split) else expand(np.atleast_2d(at).view(np.int64))
     return access._replace(lanes=lanes, at=at)

@@ -1,15 +1,11 @@
 """Watches a launch, to learn what in memory it depends on and what it changes."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from reducelab.runtime.buffer import Buffer, Patch
 from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import Array, Value
-from reducelab.sim.operands import elements
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS, Dataflow
-from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.region import expand, shifted
 from reducelab.sim.split import Split, plain
 
@@ -75,14 +71,6 @@ class Footprint(Observer):
         """Of those that went into atomics. It says how much rounding their order can cause."""
         self._dataflow, self._measures = dataflow, measures_floats
 
-    def takes_turns_together(self, path: Path) -> bool:
-        return True
-
-    def on_turns_access(self, access: Access, values: list[Value]) -> None:
-        self.on_access(access, values)
-        if isinstance(access.region, Buffer):  # additions are not told of in their order
-            self.uses[access.region].additions = None
-
     def on_access(self, access: Access, values: list[Value]) -> None:
         buffer, instruction = access.region, access.instruction
         if not isinstance(buffer, Buffer):
@@ -104,19 +92,15 @@ class Footprint(Observer):
             sizes = np.abs(access.lanes.flatten(plain(values[-1])).view(f"f{access.size}"))
             self.largest_float = float(sizes[np.isfinite(sizes)].max(initial=self.largest_float))
 
-    def takes_turns_together(self, loop: Mapping[BasicBlock, bool]) -> bool:
+    def takes_turns_together(self, path: Path) -> bool:
         return True
 
-    def on_turns_access(self, access: Access, real: Access | None) -> None:
-        if not isinstance(access.region, Buffer):
-            return
-        use = self._use(access.region)
-        use.additions = None
-        if access.instruction.name in LOADS:
-            use.depends = True  # it is not told which came first, this load or a store
-        elif real:
-            use.note_write(real, len(elements(real.instruction.operands[1])))
-            self.stored_bytes += real.lanes.count * real.size
+    def on_turns_access(self, access: Access, values: list[Value]) -> None:
+        self.on_access(access, values)
+        if isinstance(access.region, Buffer):  # it is not told in which order the accesses came
+            use = self._use(access.region)
+            use.additions = None
+            use.depends |= access.instruction.name != "st"
 
     def _use(self, buffer: Buffer) -> Use:
         return self.uses.get(buffer) or self.uses.setdefault(buffer, Use(buffer))

@@ -89,9 +89,9 @@ def _sums_of_doubles(terms: Array) -> Array:
 
 def _sum_in_one_lane(terms: Array) -> Array:
     """A term that was rounded to odd serves as well as the double, unless the total is small."""
-    totals, done = odd_float(terms), 1
+    totals: Array = odd_float(terms)
     totals[0] = terms[0]
-    cells, rounded = totals.data, totals.copy()
+    cells, rounded, done = totals.data, totals.copy(), 1
     while done < len(terms):
         some = slice(done, done + _AT_ONCE)
         totals[some] = rounded[some]

@@ -76,7 +76,8 @@ class Ledger:
         self._last = np.zeros(len(order), bool)
         self._last[order[last[written]]] = True
         if not (after_store & ~stores).any() and not any(p.node in guesses for p in self._pieces):
-            return self._require_defined(None)
+            self._require_defined(None)
+            return None
 
         self._require_defined(_unsorted(order, after_store))
         bits = UNSIGNED[self._pieces[0].value.itemsize]
@@ -121,7 +122,9 @@ class Ledger:
     def _require_defined(self, excused: Array | None) -> None:
         if self._region.all_defined:
             return
-        excuses = [np.False_] * len(self._pieces) if excused is None else self._by_piece(excused)
+        excuses: Iterable[Value] = [np.False_] * len(self._pieces)
+        if excused is not None:
+            excuses = self._by_piece(excused)
         for (_, name, lanes, at, value), excuse in zip(self._pieces, excuses, strict=True):
             if name != "st":
                 marks = self._region.marks(self._real(lanes), at, value.itemsize)

@@ -32,6 +32,7 @@ _OPTIMISED = "-O1,-Werror=return-type"
 # Programs do not say what built them. After each kind of error, these options are added, once.
 _REMEDIES = {
     r"Werror=return-type": ["-Xcompiler", "-O0,-Wno-return-type"],
+    r'"__\w+" is undefined|bfloat16|sm_8': ["-arch=compute_89"],  # written for a newer card
     r'"thrust" has no member': ["-DREDUCELAB_MORE_OF_THRUST"],
     r'"std" has no member|identifier "\w+" is undefined': ["-DREDUCELAB_MORE_OF_STD"],
     r"texture is not a template": ["-DREDUCELAB_TEXTURE_REFERENCES"],
@@ -146,16 +147,9 @@ class Build:
     def _command(self, number: int, c_as_cpp: bool) -> list[str | Path]:
         suffix = self.sources[number].path.suffix
         language = "c" if suffix == ".c" and not c_as_cpp else "cu"
-        target = f"compute_{self.architecture}"
         return [
-            *(
-                self.nvcc.path,
-                "-x",
-                language,
-                f"unit{number}",
-                f"-arch={target}",
-                f"-code={target}",
-            ),
+            *(self.nvcc.path, "-x", language, f"unit{number}"),
+            f"-arch=compute_{self.architecture}",
             *("-Iown", "-lineinfo", "-Xfatbin", "-compress=false", "-allow-unsupported-compiler"),
             *("--extended-lambda", "--expt-relaxed-constexpr"),
             *("-Xcompiler", ",".join([*_HOST_OPTIONS, f"@options{number}"])),

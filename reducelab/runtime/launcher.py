@@ -86,9 +86,10 @@ class Launcher:
             uses = [use for use in footprint.uses.values() if self._memory.find(use.buffer.base)]
             if call.function.of_library:
                 excuse_library(outcome, call, [use.buffer for use in uses if use.writes])
-            if orders and not outcome.findings:
+            # Unwritten input does not stop the search: it may hide a race that another order shows.
+            if orders and all(each.kind == "uninitialized" for each in outcome.findings):
                 sizes = {use.buffer: use.element_size for use in uses if use.writes}
-                outcome.findings = orders.findings(outcome.work, sizes, footprint.largest_float)
+                outcome.findings += orders.findings(outcome, sizes, footprint.largest_float)
         finally:
             self.busy = False
             self.simulated += 1

@@ -16,6 +16,7 @@ from reducelab.runtime.functions import Function
 from reducelab.runtime.log import Log
 from reducelab.sim.faults import element
 from reducelab.sim.lanes import Array
+from reducelab.sim.outcome import Outcome
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS
 from reducelab.sim.ptx.flow import feeding
 from reducelab.sim.ptx.pointers import pointer_uses
@@ -61,11 +62,12 @@ class OrderCheck:
         self._program = call.function.kernel.program
         self._before = {buffer: buffer.snapshot() for buffer in outputs}
 
-    def findings(self, work: int, sizes: dict[Buffer, int], scale: float) -> list[Finding]:
+    def findings(self, first: Outcome, sizes: dict[Buffer, int], scale: float) -> list[Finding]:
         """`sizes` has each output's element size; `scale` is the largest float in an atomic."""
         after = {buffer: buffer.snapshot() for buffer in self._before}
         usual = {buffer: snapshot.data for buffer, snapshot in after.items() if buffer in sizes}
         found: list[Finding] = []
+        work, known = first.work, {finding.kind for finding in first.findings}
         budget, tried = _WORK_FOR_ALL_ORDERS, 0
         for schedule in self._schedules:
             if found or budget < work:
@@ -74,15 +76,19 @@ class OrderCheck:
                 buffer.restore(snapshot)
             outcome = self._call.simulate(3 * work + _WORK_FOR_ANY_ORDER, schedule=schedule)
             budget -= outcome.work
-            found = [_under(schedule, f) for f in outcome.findings if _is_certain(f)]
+            found = [
+                _under(schedule, f)
+                for f in outcome.findings
+                if _is_certain(f) and f.kind not in known
+            ]
             if not outcome.finished and not found:
                 break
             tried += 1
-            if not found and not _hands_out_places(self._program):
+            if not found and not known and not _hands_out_places(self._program):
                 found = self._differences(schedule, usual, sizes, scale)
         for buffer, snapshot in after.items():
             buffer.restore(snapshot)
-        if not found and tried < len(self._schedules):
+        if not found and not known and tried < len(self._schedules):
             self._log.note(
                 f"What {self._call.function.name} does may depend on the order of its blocks, and "
                 f"its launch is too large to try in every order: {tried} of "

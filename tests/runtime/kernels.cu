@@ -88,3 +88,20 @@ __global__ void staged(const float* in, float* out) {
     out[threadIdx.x] = tile[31 - threadIdx.x];
 }
 }
+
+// There is a race only if block 0 takes the lock first.
+__device__ int lock, seen;
+extern "C" __global__ void store_after_unlock(int* data) {
+    if (blockIdx.x == 0) {
+        while (atomicCAS(&lock, 0, 1)) {}
+        __threadfence();
+        atomicExch(&lock, 0);
+        data[0] = 1;
+    } else {
+        while (atomicCAS(&lock, 0, 1)) {}
+        __threadfence();
+        seen = data[0] + data[1];
+        __threadfence();
+        atomicExch(&lock, 0);
+    }
+}

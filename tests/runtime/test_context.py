@@ -152,3 +152,8 @@ def test_a_copy_overlaps_a_kernel_only_on_another_stream(host):
 
     one, other = clock.create_stream(), clock.create_stream()
     assert [elapsed(one, one), elapsed(one, other), elapsed(0, other)] == [0.5, 0.3, 0.5]
+
+
+def test_unwritten_input_does_not_hide_a_race_that_needs_another_order(host):
+    host.launch("store_after_unlock", 2, 1, host.empty(2))
+    assert set(host.kinds()) == {"uninitialized", "race"}

@@ -34,7 +34,6 @@ class Executable:
     sources: Sequence[SourceFile]
     headers: Sequence[Path]
     """The user's own."""
-    architecture: int
     notes: Sequence[str]
 
 
@@ -69,7 +68,7 @@ def build_executable(
     else:
         _compile_and_link(build, path)
         cache.store(key, zlib.compress(path.read_bytes(), 1))
-    return Executable(path, sources, own, architecture, _notes(build))
+    return Executable(path, sources, own, _notes(build))
 
 
 def _refuse_shared_variables(sources: Sequence[SourceFile], headers: Sequence[Path]) -> None:

@@ -42,7 +42,7 @@ def serves(*names: str) -> Callable[[Handler], Handler]:
 
 class Front:
     def __init__(self, context: Context, process: Process, executable: Executable) -> None:
-        self.context, self.process, self.executable = context, process, executable
+        self.context, self.process = context, process
         self.sites = Sites(executable)
         self.modules = Modules(context, process, self.sites)
         self.shared = SharedPages(process, context.memory)

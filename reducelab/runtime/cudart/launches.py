@@ -1,5 +1,6 @@
 """The runtime API's calls about kernels and variables: registering, launching and asking."""
 
+import re
 import struct
 
 from reducelab.runtime.cudart.allocations import is_registered
@@ -79,7 +80,7 @@ def _attributes(
     put(static, "Q", function.static_shared)
     put(threads, "i", function.max_threads)
     put(dynamic, "i", function.max_dynamic_shared)
-    put(ptx, "i", front.executable.architecture)
+    put(ptx, "i", int(re.findall(r"\.target sm_(\d+)", function.module.simulated.ptx[:200])[0]))
     put(binary, "i", 10 * major + minor)
     put(registers, "i", _ASSUMED_REGISTERS)
 

@@ -90,7 +90,7 @@ def test_several_files_with_folders_and_macros_as_people_save_them(execute, tmp_
         "utf-16",
     )
     kernel.write_text(
-        "__global__ void set(int *p) { p[threadIdx.x] = 1; }\n"
+        "__global__ void set(int *p) { p[threadIdx.x] = __reduce_add_sync(__activemask(), 1); }\n"
         "void fill(int *p, int n) { set<<<1, n>>>(p); }\n"
     )
     plain.write_text("int twice(int n) { return 2 * n; }\n")

@@ -14,11 +14,13 @@ _HOMES = {
     "compare": "reducelab.api.compare",
     "check": "reducelab.api.check",
     "exercise": "reducelab.api.exercise",
+    "evaluate": "reducelab.api.evaluate",
     "explain": "reducelab.api.check",
     "load_ipython_extension": "reducelab.cli.magic",
     "plot": "reducelab.api.ladder",
     "reduce": "reducelab.api.reduce",
     "run": "reducelab.api.ladder",
+    "schedule": "reducelab.api.schedule",
     "show": "reducelab.api.show",
     "simulate_pycuda": "reducelab.api.simulate",
     "sweep": "reducelab.api.ladder",
@@ -30,11 +32,13 @@ if TYPE_CHECKING:
     from reducelab.api.check import check as check
     from reducelab.api.check import explain as explain
     from reducelab.api.compare import compare as compare
+    from reducelab.api.evaluate import evaluate as evaluate
     from reducelab.api.exercise import exercise as exercise
     from reducelab.api.ladder import plot as plot
     from reducelab.api.ladder import run as run
     from reducelab.api.ladder import sweep as sweep
     from reducelab.api.reduce import reduce as reduce
+    from reducelab.api.schedule import schedule as schedule
     from reducelab.api.show import show as show
     from reducelab.api.simulate import simulate_pycuda as simulate_pycuda
     from reducelab.api.trace import trace as trace

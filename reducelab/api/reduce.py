@@ -1,32 +1,21 @@
-"""`reducelab.reduce`: the fastest stages, behind NumPy's interface."""
+"""`reducelab.reduce`: the emitter's fastest kernels, behind NumPy's interface."""
 
 import math
-import os
-import threading
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from reducelab.devices.choose import DEVICES, choose_device
-from reducelab.devices.protocol import Device
-from reducelab.devices.simulated import SimulatedDevice
+from reducelab.api.devices import busy, computing_device, device_name, require_gpu
 from reducelab.errors import BadType, BadValue
-from reducelab.formula.dtypes import DTYPES, DType
-from reducelab.formula.ops import ARGS, Op, Root, find_op
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.ops import ARGS, Op, find_op
 from reducelab.harness.layout import normalise_axes
+from reducelab.optimize.array_problems import Axes, layout_of, result_dtype
 from reducelab.optimize.array_views import View, on_card, on_host
-from reducelab.optimize.reducer import Answers, Axes, layout_of, reduce_host, reduce_on_card
-
-# One upload or compilation at a time. A fork waits its turn too: the child has only the forking
-# thread, so any lock that another held, here or in a library, would stay locked for ever.
-_busy = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_busy.acquire, after_in_parent=_busy.release, after_in_child=_busy.release
-    )
+from reducelab.optimize.reducer import Answers, reduce_host, reduce_on_card
 
 
 def reduce(
@@ -37,7 +26,7 @@ def reduce(
     *,
     device: str = "auto",
 ) -> Any:
-    """Reduce `x` as NumPy would, with stage 9 for a whole array and stage 11 along axes.
+    """Reduce `x` as NumPy would, with a kernel that is written for its shape and the card.
 
     `op` is sum, prod, min, max, l1, l2_square, mean, var, argmin, argmax, or your own .cuh file.
     A tuple of ops gives a tuple of results, from one pass over `x`.
@@ -46,9 +35,7 @@ def reduce(
     a PyCUDA, CuPy or PyTorch array on a GPU, which is read where it lies. Results are NumPy's
     arrays and scalars, in the dtypes that NumPy gives; your own op's is that of its accumulator.
     """
-    device = str(device).strip().lower()
-    if device not in DEVICES:
-        raise BadValue(f"there is no device {device!r}: choose from {', '.join(DEVICES)}")
+    device = device_name(device)
     array = on_card(x)
     if array:
         view = array.view
@@ -60,17 +47,13 @@ def reduce(
     if 0 in view.shape:
         answers = _of_nothing(found, view, axes)
     elif array:
-        if device not in ("auto", "gpu"):
-            raise BadValue(f"x is on a GPU, so it cannot go to {device!r}: copy it to the host")
+        require_gpu(device, "x")
         answers = reduce_on_card(found, array, axes)
     else:
-        with _busy:
-            answers = reduce_host(found, memory, view, axes, _device(device))
+        with busy:
+            answers = reduce_host(found, memory, view, axes, computing_device(device))
 
-    results = []
-    for root, answer in zip(found.roots, answers, strict=True):
-        result = _cast(answer, _result_dtype(root, found.dtype))
-        results.append(np.expand_dims(result, axes)[()] if keepdims else result[()])
+    results = [(np.expand_dims(each, axes) if keepdims else each)[()] for each in answers]
     return results[0] if len(results) == 1 and isinstance(op, str | Path) else tuple(results)
 
 
@@ -86,8 +69,8 @@ def _find(op: object, dtype: str) -> Op:
 
 
 def _read_op(spelling: str | Path | tuple[str, ...], dtype: str) -> Op:
-    with _busy:
-        return find_op(spelling, DTYPES[dtype]).with_scaled_products()
+    with busy:
+        return find_op(spelling, DTYPES[dtype])
 
 
 _built_in = lru_cache(_read_op)
@@ -107,30 +90,8 @@ def _of_nothing(op: Op, view: View, axes: Axes) -> Answers:
         if layout.length == 0 and root.name in ("min", "max", *ARGS):
             raise BadValue(f"a zero-size array has no {root.name}: the axes to reduce are empty")
     totals = op.identity().repeat(math.prod(layout.output_shape))
-    return tuple(map(layout.shape_output, op.finish(totals, 0)))
-
-
-def _result_dtype(root: Root, dtype: DType) -> DType:
-    if root.own:
-        return root.number
-    if root.name in ARGS:
-        return DTYPES["i64"]
-    return dtype if dtype.floating or root.name in ("min", "max") else root.number
-
-
-def _cast(answer: Any, dtype: DType) -> Any:
-    if answer.dtype == dtype.numpy:
-        return np.asarray(answer, order="C")  # a field of a fused op is not contiguous
-    with np.errstate(over="ignore"):
-        return answer.astype(dtype.numpy, order="C")
-
-
-def _device(name: str) -> Device:
-    chosen = _chosen(name)
-    # A simulator of its own for each call, so that a fault or Ctrl-C leaves nothing behind.
-    return SimulatedDevice(chosen.card, count=False) if chosen.kind == "sim" else chosen
-
-
-@cache
-def _chosen(name: str) -> Device:
-    return choose_device(name)
+    answers = zip(op.roots, op.finish(totals, 0), strict=True)
+    return tuple(
+        layout.shape_output(answer).astype(result_dtype(root, op.dtype).numpy, order="C")
+        for root, answer in answers
+    )

@@ -10,7 +10,7 @@ from reducelab.files import write_file
 from reducelab.harness.ladder import Progress
 from reducelab.optimize import stored_tunings
 from reducelab.optimize.reducer import forget_plans
-from reducelab.optimize.search import Candidate, Search
+from reducelab.optimize.tuning import Candidate, Search
 from reducelab.report.tune import Tuning
 
 

@@ -24,9 +24,9 @@ from reducelab.harness.case import Case
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.ladder import Progress
 from reducelab.harness.layout import normalise_axes
-from reducelab.harness.passes import Passes
 from reducelab.optimize.array_views import View
-from reducelab.optimize.reducer import plan_for
+from reducelab.optimize.reducer import reduction_job
+from reducelab.optimize.running import Run
 
 if TYPE_CHECKING:
     from reducelab.devices.gpu import GpuDevice
@@ -49,10 +49,10 @@ class Ours(Library):
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
         """The kernels that are timed are the ones that `reduce` plans."""
         view = View(x.address, job.workload.dtype, x.shape, None)
-        plan = plan_for(_op(job), view, normalise_axes(job.axis, len(x.shape)), self.device)
-        passes = closing.enter_context(Passes(plan, self.device))
+        ours = reduction_job(_op(job), view, normalise_axes(job.axis, len(x.shape)), self.device)
+        run = closing.enter_context(Run(ours.kernels, self.device, ours.inputs))
         ops = tuple(job.workload.op.split(","))
-        return Calls(self.device.prepare(passes.launches), lambda: self._reduce(x, ops, job.axis))
+        return Calls(self.device.prepare(run.launches), lambda: self._reduce(x, ops, job.axis))
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def command(
     from reducelab.cli.exits import WRONG
     from reducelab.cli.results import publish
     from reducelab.devices.choose import choose_device
-    from reducelab.optimize.search import Search
+    from reducelab.optimize.tuning import Search
     from reducelab.report.tune import Tuning
 
     settings = read_settings(n=n, dtype=dtype, op=op, shape=shape, axis=axis, seed=seed)

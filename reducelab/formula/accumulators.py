@@ -36,6 +36,7 @@ class OwnCode:
     """What a reader's own op adds to a root."""
 
     path: Path
+    text: str
     header: str
     """Its functions, wrapped in a struct like those of ops.cuh."""
     element: DType

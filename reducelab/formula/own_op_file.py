@@ -82,7 +82,9 @@ def _wrapped(source: Source, dtype: DType) -> Root:
         text=LIBRARY_INCLUDE.sub("", text),
         answer="code::finish(a)" if finishes else "a",
     )
-    return Root(path.name, f"own_{key}::Op", dtype, own=OwnCode(path, header, dtype, finishes))
+    return Root(
+        path.name, f"own_{key}::Op", dtype, own=OwnCode(path, text, header, dtype, finishes)
+    )
 
 
 def _with_its_types(root: Root) -> Root:

@@ -1,1 +1,1 @@
-"""The fastest kernel for a job: the search for it, and its use by `reduce`."""
+"""Schedules, the emitter that turns one into CUDA, and the choice of the fastest."""

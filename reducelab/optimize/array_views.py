@@ -62,7 +62,7 @@ def on_card(x: Any) -> OnCard | None:
 
 def on_host(x: Any) -> tuple[Array, View]:
     """The memory to upload, and the array as a view whose address is an offset into it."""
-    array = _as_array(x)
+    array = as_array(x)
     dtype = find_dtype(array.dtype)
     reach = [(size - 1) * stride for size, stride in zip(array.shape, array.strides, strict=True)]
     span = sum(map(abs, reach)) // array.itemsize + 1
@@ -80,7 +80,7 @@ def on_host(x: Any) -> tuple[Array, View]:
     )
 
 
-def _as_array(x: Any) -> Array:
+def as_array(x: Any) -> Array:
     if isinstance(x, np.ndarray) and np.any(getattr(x, "mask", False)):
         raise BadType(_MASKED)
     try:

@@ -1,136 +1,186 @@
-"""Reduce a view on a device, remembering whatever need not be worked out twice."""
+"""Reduce views and evaluate formulas, remembering whatever need not be worked out twice."""
 
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from reducelab.devices import driver
 from reducelab.devices.card import Card
 from reducelab.devices.protocol import Buffer, Device
 from reducelab.errors import ReducelabError
+from reducelab.formula.dtypes import Array
 from reducelab.formula.ops import Op
-from reducelab.formula.reference import Array
-from reducelab.harness.layout import SECTOR_BYTES, Layout, lay_out
-from reducelab.harness.passes import Passes, Plan
+from reducelab.formula.tree import Tree, lengths
 from reducelab.optimize import stored_tunings
+from reducelab.optimize.array_problems import Axes, formula_problems, layout_of, reduction_problem
 from reducelab.optimize.array_views import OnCard, View
-from reducelab.optimize.tuning import plan_fastest
+from reducelab.optimize.defaults import fastest
+from reducelab.optimize.emitter.kernel import Kernel, emit
+from reducelab.optimize.running import Run, result_bytes
+from reducelab.optimize.schedule import SECTOR
 
 if TYPE_CHECKING:
     from reducelab.devices.gpu import GpuDevice
     from reducelab.devices.gpu_kernel import Enqueue
 
-Axes = tuple[int, ...]
 Answers = tuple[Array, ...]
+OnHost = tuple[Array, View]
 
 MOST_REMEMBERED = 256
 MOST_SCRATCH = 16 * 2**20
-"""Larger outputs get memory of their own, which is given back at once."""
+"""Larger results get memory of their own, which is given back at once."""
 
 
-def layout_of(op: Op, view: View, axes: Axes) -> Layout:
-    address, _, shape, strides = view
-    return lay_out(address, op.dtype.itemsize, shape, strides, axes, in_order=op.needs_index)
+class Job(NamedTuple):
+    """All that it takes to run, and to make answers of the results."""
+
+    kernels: tuple[Kernel, ...]
+    inputs: Mapping[str, Any]
+    answers: Callable[[Mapping[str, Array]], Answers]
 
 
-def plan_for(op: Op, view: View, axes: Axes, device: Device) -> Plan:
-    """Of the address, only its alignment decides a plan, so arrays of one layout share it."""
-    anywhere = view._replace(address=view.address % SECTOR_BYTES)
-    plan = _plan(op, anywhere, axes, device.card, device.timing == "measured")
-    return replace(plan, layout=replace(plan.layout, address=view.address))
+def reduction_job(op: Op, view: View, axes: Axes, device: Device) -> Job:
+    measured = device.timing == "measured"
+    kernel, answers = _reduction(op, _anywhere(view), axes, device.card, measured)
+    return Job((kernel,), {"x": view.address}, answers)
+
+
+def formula_job(
+    tree: Tree, views: Mapping[str, View], scalars: Mapping[str, Any], card: Card
+) -> Job:
+    kernels = _formula(tree, tuple((name, _anywhere(view)) for name, view in views.items()), card)
+
+    def answers(results: Mapping[str, Array]) -> Answers:
+        return tuple(
+            results[each.name or ""].reshape(lengths(each.node.shape, tree.sizes))
+            for each in tree.outputs
+        )
+
+    return Job(
+        kernels, {**scalars, **{name: view.address for name, view in views.items()}}, answers
+    )
 
 
 def reduce_host(op: Op, memory: Array, view: View, axes: Axes, device: Device) -> Answers:
-    buffer = device.upload(memory, "x")
-    try:
-        view = view._replace(address=buffer.address + view.address)
-        return _run(plan_for(op, view, axes, device), device)
-    finally:
-        device.free(buffer)
+    with ExitStack() as closing:
+        view = upload((memory, view), "x", device, closing)
+        return run_job(reduction_job(op, view, axes, device), device)
 
 
 def reduce_on_card(op: Op, array: OnCard, axes: Axes) -> Answers:
-    return _reducer_for(array.view.address).reduce(op, array, axes)
+    key = op, array.view, axes
+    return card_holding([array]).run(key, lambda device: reduction_job(*key, device), [array])
+
+
+def upload(array: OnHost, name: str, device: Device, closing: ExitStack) -> View:
+    memory, view = array
+    buffer = device.upload(memory, name)
+    closing.callback(device.free, buffer)
+    return view._replace(address=buffer.address + view.address)
+
+
+def run_job(job: Job, device: Device) -> Answers:
+    with Run(job.kernels, device, job.inputs) as run:
+        run.run()
+        return job.answers(run.read())
 
 
 def forget_plans() -> None:
     """So that the next calls use what has just been tuned."""
-    _plan.cache_clear()
-    for reducer in list(_reducers.values()):
-        reducer.forget()
+    _reduction.cache_clear()
+    for card in list(_cards.values()):
+        card.forget()
+
+
+def _anywhere(view: View) -> View:
+    """Of the address, only its alignment decides a kernel, so arrays of one layout share it."""
+    return view._replace(address=view.address % SECTOR)
 
 
 @lru_cache(MOST_REMEMBERED)
-def _plan(op: Op, view: View, axes: Axes, card: Card, measured: bool) -> Plan:
+def _reduction(
+    op: Op, view: View, axes: Axes, card: Card, measured: bool
+) -> tuple[Kernel, Callable[[Mapping[str, Array]], Answers]]:
     layout = layout_of(op, view, axes)
-    return plan_fastest(
-        op, layout, card, stored_tunings.look_up(card, op, layout) if measured else None
-    )
+    problem = reduction_problem(op, layout)
+    tuned = stored_tunings.schedule_for(problem, card, op, layout) if measured else None
+
+    def answers(results: Mapping[str, Array]) -> Answers:
+        return tuple(np.asarray(layout.shape_output(each), order="C") for each in results.values())
+
+    return emit(tuned or fastest(problem, card)), answers
 
 
-def _run(plan: Plan, device: Device) -> Answers:
-    with Passes(plan, device) as passes:
-        for outcome in device.run(passes.launches):
-            if outcome.findings:
-                fault = outcome.findings[0]
-                raise ReducelabError(
-                    f"the simulator stopped {plan.program.op.name} in {plan.program.file.title}, "
-                    f"for a fault of kind {fault.kind}: {fault.message}"
-                )
-        return passes.read()
+@lru_cache(MOST_REMEMBERED)
+def _formula(tree: Tree, views: tuple[tuple[str, View], ...], card: Card) -> tuple[Kernel, ...]:
+    return tuple(emit(fastest(each, card)) for each in formula_problems(tree, dict(views)))
 
 
-class _CardReducer:
+class ReadyCard:
     """Keeps launches packed and ready, so that a repeated call only queues them and reads."""
 
     def __init__(self, device: "GpuDevice") -> None:
         self.device = device
-        self._scratch_bytes: dict[str, int] = {}
+        self._scratch_bytes = 0
 
     @property
-    def _ready(self) -> dict[tuple[Op, View, Axes], tuple[Passes, "Enqueue"]]:
+    def _ready(self) -> dict[Hashable, tuple[Job, Run, "Enqueue"]]:
         # The context keeps them, since they hold kernels that must be unloaded before it closes.
-        return self.device.context.owned.setdefault(_CardReducer, {})  # type: ignore[no-any-return]
+        return self.device.context.owned.setdefault(ReadyCard, {})  # type: ignore[no-any-return]
 
-    def reduce(self, op: Op, array: OnCard, axes: Axes) -> Answers:
-        device, job = self.device, (op, array.view, axes)
+    def run(
+        self, key: Hashable, make: Callable[[Device], Job], arrays: Sequence[OnCard]
+    ) -> Answers:
+        """`key` is all that the job depends on."""
+        device = self.device
         # Holding the context keeps other threads out of the scratch memory until it is read.
         with device.context:
-            device.wait_for(array.stream)
-            if (ready := self._ready.get(job)) is None:
-                plan = plan_for(*job, device)
-                if plan.passes[0].output.size * op.accumulator.itemsize > MOST_SCRATCH:
-                    return _run(plan, device)
+            for array in arrays:
+                device.wait_for(array.stream)
+            if (ready := self._ready.get(key)) is None:
+                job = make(device)
+                if result_bytes(job.kernels) > MOST_SCRATCH:
+                    return run_job(job, device)
                 if len(self._ready) >= MOST_REMEMBERED:
-                    self._ready.clear()
-                with Passes(plan, device, self._scratch) as passes:
-                    ready = self._ready[job] = passes, device.prepare(passes.launches)
-            passes, enqueue = ready
+                    self.forget()
+                with Run(job.kernels, device, job.inputs, self._scratch) as run:
+                    ready = self._ready[key] = job, run, device.prepare(run.launches)
+            job, run, enqueue = ready
             enqueue()
-            return passes.read()
+            return job.answers(run.read())
 
     def forget(self) -> None:
         self._ready.clear()
 
-    def _scratch(self, nbytes: int, name: str) -> Buffer:
-        if nbytes > self._scratch_bytes.get(name, 0):
+    def _scratch(self, nbytes: int) -> Buffer:
+        if nbytes > self._scratch_bytes:
             self.forget()  # their launches point at the memory that is about to be replaced
-            self._scratch_bytes[name] = nbytes
-        return self.device.scratch(nbytes, name)
+            self._scratch_bytes = nbytes
+        return self.device.scratch(nbytes, "results")
 
 
-_reducers: dict[object, _CardReducer] = {}
+_cards: dict[object, ReadyCard] = {}
 """By context, and again by how the driver names the owner of an address."""
 
 
-def _reducer_for(address: int) -> _CardReducer:
+def card_holding(arrays: Sequence[OnCard]) -> ReadyCard:
+    first, *others = (_card_holding(array.view.address) for array in arrays)
+    if any(other is not first for other in others):
+        raise ReducelabError("the arrays are on different GPUs or contexts: move them to one")
+    return first
+
+
+def _card_holding(address: int) -> ReadyCard:
     owner = driver.owner(address)
-    reducer = _reducers.get(owner)
-    if reducer is None or reducer.device.context.closed:
+    card = _cards.get(owner)
+    if card is None or card.device.context.closed:
         device = _device_holding(address, context=owner[1])
-        reducer = _reducers[owner] = _reducers.setdefault(device.context, _CardReducer(device))
-    return reducer
+        card = _cards[owner] = _cards.setdefault(device.context, ReadyCard(device))
+    return card
 
 
 def _device_holding(address: int, context: int) -> "GpuDevice":

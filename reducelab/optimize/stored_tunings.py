@@ -9,13 +9,15 @@ from typing import Literal
 import msgspec
 from platformdirs import user_config_path
 
-from reducelab.devices.card import WARP, Card
+from reducelab.devices.card import Card
 from reducelab.formula.ops import Op
 from reducelab.harness.layout import Layout
-from reducelab.harness.program import LARGEST_BLOCK, LARGEST_SHARED, MOST_PACKETS
-from reducelab.harness.ragged_rows import LONGEST_STAGED
-from reducelab.harness.schedule import MOST_SPLITS
-from reducelab.optimize.tuning import Choice
+from reducelab.harness.program import LARGEST_BLOCK
+from reducelab.optimize.defaults import Choice, with_choice
+from reducelab.optimize.moves import MOST_BLOCKS, MOST_LOADS, IllegalMove
+from reducelab.optimize.problem import Problem
+from reducelab.optimize.reading import LONGEST_STAGED
+from reducelab.optimize.schedule import Schedule
 
 SCHEMA = 1
 
@@ -44,15 +46,16 @@ def key_for(op: Op, layout: Layout) -> str:
 
 
 def look_up(card: Card, op: Op, layout: Layout) -> Choice | None:
-    choice = _read(card).get(key_for(op, layout))
-    return choice if choice and suits(choice, op, layout) else None
+    return _read(card).get(key_for(op, layout))
 
 
-def suits(choice: Choice, op: Op, layout: Layout) -> bool:
-    """Stage 9 needs whole warps in a power of two, and stage 11 an accumulator for each thread."""
-    if layout.flat:
-        return choice.block >= WARP and choice.block.bit_count() == 1
-    return choice.block * op.accumulator.itemsize <= LARGEST_SHARED
+def schedule_for(problem: Problem, card: Card, op: Op, layout: Layout) -> Schedule | None:
+    """The schedule that was tuned for such a job, if there is one and it suits this one."""
+    choice = look_up(card, op, layout)
+    try:
+        return with_choice(problem, card, choice) if choice else None
+    except IllegalMove:
+        return None
 
 
 def with_winner(card: Card, key: str, choice: Choice) -> str:
@@ -73,8 +76,8 @@ def _read(card: Card) -> dict[str, Choice]:
 def _can_launch(choice: Choice) -> bool:
     limits = (
         (choice.block, LARGEST_BLOCK),
-        (choice.loads, MOST_PACKETS),
-        (choice.grid, MOST_SPLITS),
+        (choice.loads, MOST_LOADS),
+        (choice.grid, MOST_BLOCKS),
         (choice.factor, LARGEST_BLOCK),
     )
     in_range = all(1 <= value <= most for value, most in limits)

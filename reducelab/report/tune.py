@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import strict
-from reducelab.optimize.search import Candidate, Search
+from reducelab.optimize.tuning import Candidate, Search
 from reducelab.report.findings import findings_lines
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span
@@ -53,7 +53,7 @@ class Tuning(TimedReport):
         found = {
             "shape": search.shape,
             "axis": search.axes,
-            "stage": search.file.stage and search.file.stage.number,
+            "stage": 9 if search.layout.flat else 11,  # the stage that teaches this kernel
             "ok": self.ok,
             "default": asdict(search.default),
             "best": self.best and self._entry(self.best),
@@ -80,9 +80,7 @@ class Tuning(TimedReport):
         search = self.search
         size = " x ".join(f"{size:,}" for size in search.shape)
         axes = "" if search.layout.flat else f" along axis {', '.join(map(str, search.axes))}"
-        return (
-            f"Tuning {search.file.title}: {search.op.name} of {size} {search.op.dtype.name}{axes}"
-        )
+        return f"Tuning the {search.op.name} of {size} {search.op.dtype.name}{axes}"
 
     def _source(self) -> str:
         return device_sentence(self._run)
@@ -138,6 +136,9 @@ class Tuning(TimedReport):
         return notes
 
     def _findings(self) -> list[Line]:
-        source = self.search.file.source
-        first = next((each for each in self.search.candidates if each.findings), None)
-        return findings_lines(first.findings, str(source.path), source.text) if first else []
+        for each in self.search.candidates:
+            if each.findings:
+                return findings_lines(
+                    each.findings, "kernel.cu", self.search.kernel(each.choice).text
+                )
+        return []

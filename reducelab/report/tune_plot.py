@@ -6,8 +6,8 @@ from collections.abc import Callable
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from reducelab.optimize.search import Candidate, Search
-from reducelab.optimize.tuning import Choice
+from reducelab.optimize.defaults import Choice
+from reducelab.optimize.tuning import Candidate, Search
 from reducelab.report import style
 from reducelab.report.text import printable
 from reducelab.report.wording import peak_caption

@@ -10,7 +10,7 @@ from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import find_op
 from reducelab.harness.case import contiguous
 from reducelab.optimize import stored_tunings
-from reducelab.optimize.tuning import Choice
+from reducelab.optimize.defaults import Choice
 
 SMALL = ("--n", "64K", "--device", "sim")
 CARD, SUM = load_card("t4"), find_op("sum", DTYPES["f32"])

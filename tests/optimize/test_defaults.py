@@ -1,4 +1,4 @@
-"""The plans that `reduce` makes: their traffic, and their indices."""
+"""The default schedules: their traffic, and their indices."""
 
 from dataclasses import replace
 
@@ -8,13 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reducelab.devices.card import load_card
+from reducelab.formula.answers import judge
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import find_op
-from reducelab.harness.case import Case, attempt, contiguous
+from reducelab.harness.case import Case, contiguous
 from reducelab.harness.layout import lay_out
-from reducelab.harness.passes import Passes
-from reducelab.harness.ragged_rows import Reading
-from reducelab.optimize.tuning import Choice, plan_fastest
+from reducelab.optimize.array_problems import reduction_problem
+from reducelab.optimize.defaults import Choice, fastest, with_choice
+from reducelab.optimize.emitter.kernel import emit
+from reducelab.optimize.running import Run
 from tests.stages.running import simulator
 
 
@@ -25,12 +27,32 @@ def small_card():
     return device
 
 
-def run_plan(op, dtype, shape, axis, device):
+def default(op, layout, card):
+    return fastest(reduction_problem(op, layout), card)
+
+
+def launch(kernel, address, device):
+    with Run([kernel], device, {"x": address}) as run:
+        (outcome,) = run.run()
+        return list(run.read().values()), outcome.counters
+
+
+def run_default(op, dtype, shape, axis, device, data=None):
+    """The schedule and its counters, once its answers have been checked."""
     op = find_op(op, DTYPES[dtype])
-    plan = plan_fastest(op, contiguous(op, shape, axis), device.card)
-    done = attempt(plan.program, Case.generate(op, shape, axis), device, schedule=plan.schedule)
-    assert not done.findings
-    return done
+    case = Case.generate(op, shape, axis) if data is None else Case.of(op, data, axis)
+    problem = reduction_problem(op, contiguous(op, shape, axis))
+    unrounded = tuple(replace(each, dtype=each.node.dtype) for each in problem.tree.outputs)
+    schedule = fastest(replace(problem, tree=replace(problem.tree, outputs=unrounded)), device.card)
+    answers, counters = launch(emit(schedule), device.upload(case.data, "x").address, device)
+    assert not judge(op, answers, case.expected, 200, case.data.size)
+    return schedule, counters
+
+
+def partials_read(schedule):
+    """The most sectors that the last blocks read of the other blocks' totals."""
+    blocks = np.prod(schedule.grid(schedule.problem.rows, schedule.problem.length))
+    return blocks * schedule.block_rows * 4 * len(schedule.nest.totals) * (schedule.blocks > 1)
 
 
 @pytest.mark.parametrize(
@@ -46,13 +68,10 @@ def run_plan(op, dtype, shape, axis, device):
     ],
 )
 def test_each_input_sector_is_fetched_once(op, dtype, shape, axis):
-    done = run_plan(op, dtype, shape, axis, small_card())
-    fetched = done.outcomes[0].counters["global_load_sectors"]
-    if axis is None:  # the last block also reads the blocks' totals
-        totals = done.launches[0].grid[0] * done.plan.program.op.accumulator.itemsize
-        assert 0 <= fetched - np.prod(shape) * DTYPES[dtype].itemsize // 32 <= totals // 4
-    else:
-        assert fetched == np.prod(shape) * DTYPES[dtype].itemsize // 32
+    schedule, counters = run_default(op, dtype, shape, axis, small_card())
+    extra = counters["global_load_sectors"] - np.prod(shape) * DTYPES[dtype].itemsize // 32
+    assert 0 <= extra <= partials_read(schedule)
+    assert schedule.width * DTYPES[dtype].itemsize == 16
 
 
 def sectors_between(start, nbytes):
@@ -74,27 +93,24 @@ def test_rows_of_any_length_fetch_each_sector_once(job, length, n, skipped):
     memory = memory.astype(op.dtype.numpy)
     data = memory[skipped:].reshape(rows, length)
     start = device.upload(memory, "in").address + skipped * itemsize
-    plan = plan_fastest(op, contiguous(op, data.shape, 1, start), device.card)
-    with Passes(plan, device) as passes:
-        outcomes = device.run(passes.launches)
-        assert not any(outcome.findings for outcome in outcomes)
-        np.testing.assert_array_equal(passes.read()[0], getattr(np, op.name)(data, 1))
+    schedule = default(op, contiguous(op, data.shape, 1, start), device.card)
+    (answers,), counters = launch(emit(schedule), start, device)
+    np.testing.assert_array_equal(answers, getattr(np, op.name)(data, 1))
 
-    schedule = plan.schedule
-    assert schedule.width * itemsize == 16
-    together = 1 if schedule.reading == Reading.PEELED else schedule.rows * schedule.batch
+    assert schedule.staged or schedule.width * itemsize == 16
+    together = 1 if schedule.peeled else schedule.block_rows
     stretches = [data[top : top + together] for top in range(0, rows, together)]
     edges = np.cumsum([start] + [each.nbytes for each in stretches])
-    fetched = outcomes[0].counters["global_load_sectors"]
-    assert fetched == sectors_between(edges[:-1], np.diff(edges)).sum()
-    assert fetched <= 1.04 * sectors_between(start, data.nbytes)
+    extra = counters["global_load_sectors"] - sectors_between(edges[:-1], np.diff(edges)).sum()
+    assert 0 <= extra <= partials_read(schedule)
+    assert counters["global_load_sectors"] <= 1.04 * sectors_between(start, data.nbytes)
 
 
 @pytest.mark.parametrize(
     ("dtype", "length"), [*(("f32", k) for k in (3, 10, 12, 33, 50, 1001)), ("u8", 20), ("f64", 5)]
 )
 def test_short_ragged_rows_share_no_sector_and_no_bank(compiler, dtype, length):
-    counters = run_plan("sum", dtype, (1003, length), 1, small_card()).outcomes[0].counters
+    _, counters = run_default("sum", dtype, (1003, length), 1, small_card())
     nbytes = 1003 * length * DTYPES[dtype].itemsize
     assert counters["global_load_sectors"] == sectors_between(0, nbytes)
     assert counters["bank_conflicts"] == 0
@@ -104,59 +120,55 @@ def test_short_ragged_rows_share_no_sector_and_no_bank(compiler, dtype, length):
 @pytest.mark.parametrize("dtype", ["i8", "bf16"])
 @pytest.mark.parametrize("shape", [(301, 37), (9, 1031), (2, 100_003)], ids=str)
 def test_ragged_rows_take_tuple_ops(device, op, dtype, shape):
-    assert run_plan(op, dtype, shape, 1, device).plan.schedule.reading != Reading.DIRECT
+    schedule, _ = run_default(op, dtype, shape, 1, device)
+    assert schedule.staged or schedule.peeled
 
 
 @pytest.mark.parametrize("columns", [3, 10, 64, 1001])
 def test_columns_share_at_most_a_sector_for_each_load_of_a_warp(columns):
-    counters = run_plan("sum", "f32", (512, columns), 0, small_card()).outcomes[0].counters
+    schedule, counters = run_default("sum", "f32", (512, columns), 0, small_card())
     extra = counters["global_load_sectors"] - 512 * columns * 4 // 32
-    assert 0 <= extra <= (counters["global_load_requests"] if columns == 1001 else 0)
+    shared = counters["global_load_requests"] if columns == 1001 else 0
+    assert 0 <= extra <= shared + partials_read(schedule)
 
 
 def test_a_few_rows_are_shared_out_as_soon_as_that_saves_waiting():
     op = find_op("sum", DTYPES["f32"])
     short, long = (
-        plan_fastest(op, contiguous(op, (4, length), 1), load_card("h100"))
-        for length in (2**12, 2**16)
+        default(op, contiguous(op, (4, length), 1), load_card("h100")) for length in (2**12, 2**16)
     )
-    assert len(short.passes) == 1
-    schedule = long.schedule
-    assert schedule.splits * schedule.factor * schedule.loads * schedule.width == 2**16
+    assert short.blocks == 1
+    assert Choice.of(long).grid * long.turn == 2**16
 
 
 @pytest.mark.parametrize("length", [8, 16, 32, 64])
 def test_short_rows_keep_64_bytes_in_flight_and_store_whole_sectors(length):
-    done = run_plan("sum", "f32", (8192, length), 1, small_card())
-    schedule = done.plan.schedule
+    schedule, counters = run_default("sum", "f32", (8192, length), 1, small_card())
     assert schedule.batch * schedule.loads * schedule.width * 4 == 64
-    assert done.outcomes[0].counters["global_store_sectors"] == 8192 * 4 // 32
+    assert counters["global_store_sectors"] == 8192 * 4 // 32
 
 
 @pytest.mark.parametrize("op", ["argmax", "mean,var", "prod"])
 @pytest.mark.parametrize(("shape", "axis"), [((5003, 8), 1), ((5003, 5), 1), ((2, 5003), 0)])
 def test_a_batch_of_rows_may_run_past_the_last(compiler, op, shape, axis):
-    assert run_plan(op, "f32", shape, axis, small_card()).plan.schedule.batch > 1
+    assert run_default(op, "f32", shape, axis, small_card())[0].batch > 1
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8", "i16", "u16"])
 @pytest.mark.parametrize("op", ["min", "max", "argmin", "argmax"])
 def test_narrow_extremes_are_found_in_every_place_of_a_packet(device, op, dtype):
-    op, limits = find_op(op, DTYPES[dtype]), np.iinfo(DTYPES[dtype].numpy)
+    limits = np.iinfo(DTYPES[dtype].numpy)
     data = np.random.default_rng(0).integers(limits.min, limits.max, (400, 16), limits.dtype, True)
-    plan = plan_fastest(op, contiguous(op, data.shape, 1), device.card)
-    assert plan.schedule.width > 1
-    assert not attempt(plan.program, Case.of(op, data, 1), device).findings
+    assert run_default(op, dtype, data.shape, 1, device, data)[0].width > 1
 
 
 @pytest.mark.parametrize(
     "shape", [(2**16,), (900, 8), (2, 2**16), (700, 40), (9000, 10), (9, 5001)]
 )
-def test_a_plans_choice_makes_the_same_plan(shape):
+def test_a_schedules_choice_makes_the_same_schedule(shape):
     op, card = find_op("sum", DTYPES["f32"]), small_card().card
-    layout = contiguous(op, shape, -1)
-    plan = plan_fastest(op, layout, card)
-    assert plan_fastest(op, layout, card, Choice.of(plan)).passes == plan.passes
+    schedule = default(op, contiguous(op, shape, -1), card)
+    assert with_choice(schedule.problem, card, Choice.of(schedule)) == schedule
 
 
 class TestPastFourBillionElements:
@@ -164,15 +176,15 @@ class TestPastFourBillionElements:
 
     N = 2**32 + 2**16
 
-    def reduce(self, shape, strides, axis, edit=lambda unit: unit):
+    def reduce(self, shape, strides, axis, edit=lambda text: text):
         device, op = simulator(count=False), find_op("argmax", DTYPES["u8"])
         data = np.zeros(self.N, np.uint8)
         data[2**32 + 1234] = 7
         layout = lay_out(device.upload(data, "in").address, 1, shape, strides, axis, in_order=True)
-        with Passes(plan_fastest(op, layout, device.card), device) as passes:
-            outcomes = device.run([replace(each, unit=edit(each.unit)) for each in passes.launches])
-            assert not any(outcome.findings for outcome in outcomes)
-            return passes.read()[0].tolist()
+        kernel = emit(default(op, layout, device.card))
+        return launch(replace(kernel, text=edit(kernel.text)), layout.address, device)[0][
+            0
+        ].tolist()
 
     def test_offsets(self):
         assert self.reduce((3, 2000), (2**31, 1), 1) == [0, 0, 1234]
@@ -181,13 +193,8 @@ class TestPastFourBillionElements:
         assert self.reduce((self.N,), None, None) == 2**32 + 1234
 
     def test_an_index_in_a_row(self):
-        def skipping_the_first_4g(unit):
-            # Were Index 32 bits wide, the addition would vanish and the answer would be wrong.
-            later = any("LATER_PASS" in name for name, _ in unit.defines)
-            loop = unit.path.with_name("rows.cuh").read_text("utf-8").replace("#pragma once", "")
-            loop = loop.replace("Index i = ", "Index i = Index(1ull << 32) + ")
-            text = unit.text.replace('#include "rows.cuh"', loop)
-            return unit if later else replace(unit, text=text)
+        def skipping_the_first_4g(text):
+            return text.replace("long long i = ", "long long i = (1ll << 32) + ", 1)
 
         indices = self.reduce((2, self.N), (0, 1), 1, skipping_the_first_4g)
         assert indices == [2**32 + 1234] * 2

@@ -1,4 +1,4 @@
-"""What nvcc makes of the fastest stages for an H100."""
+"""What nvcc makes of the fastest schedules for an H100."""
 
 import re
 import shutil
@@ -11,7 +11,10 @@ from reducelab.devices.card import load_card
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import find_op
 from reducelab.harness.case import contiguous
-from reducelab.optimize.tuning import plan_fastest
+from reducelab.optimize.array_problems import reduction_problem
+from reducelab.optimize.defaults import fastest
+from reducelab.optimize.emitter.kernel import emit
+from reducelab.optimize.problem import Problem
 from tests.requirements import require
 
 # An H100's SMs have 64 lanes each for integers and comparisons, and 128 for floats. At 1.75 GHz,
@@ -20,20 +23,22 @@ MOST_INSTRUCTIONS_A_BYTE = 3.5
 MOST_REGISTERS = 64  # so that 1024 threads fit an SM, with 64 KiB in flight between them
 
 
-def disassemble(unit, folder):
+def disassemble(problem, folder):
     require(shutil.which("nvcc") and find_spec("cuda"), "nvcc")
     from cuda.pathfinder import find_nvidia_binary_utility
 
     nvdisasm = find_nvidia_binary_utility("nvdisasm")
     require(nvdisasm, "nvdisasm")
-    # A header, because nvcc's -D splits a value at its commas.
-    macros, cubin = folder / "macros.h", folder / "stage.cubin"
-    macros.write_text("".join(f"#define {name} {value}\n" for name, value in unit.defines))
-    command = ["nvcc", "-cubin", "-arch=sm_90", "-include", macros, unit.path, "-o", cubin]
+    source, cubin = folder / "kernel.cu", folder / "kernel.cubin"
+    source.write_text(emit(fastest(problem, load_card("h100"))).text)
+    command = ["nvcc", "-cubin", "-arch=sm_90", "-Werror", "all-warnings", source, "-o", cubin]
     subprocess.run(command, check=True)
     listing = subprocess.check_output([nvdisasm, "-c", cubin], text=True)
     found = re.findall(r"/\*[0-9a-f]{4}\*/\s+(.*?)\s*;|^(\.L\w+):", listing, re.MULTILINE)
-    return [instruction or label for instruction, label in found]
+    code = [instruction or label for instruction, label in found]
+    assert not [line for line in code if re.search(r"\b(STL|LDL)\b", line)]
+    assert max(number for line in code for number in registers(line)) < MOST_REGISTERS
+    return code
 
 
 def registers(line):
@@ -65,12 +70,8 @@ def first_loop_that_loads(code):
     ids=str,
 )
 def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op, dtype, shape):
-    op = find_op(op, DTYPES[dtype]).with_scaled_products()
-    plan = plan_fastest(op, contiguous(op, shape, -1), load_card("h100"))
-    code = disassemble(plan.passes[0].unit, tmp_path)
-    assert not [line for line in code if re.search(r"\b(STL|LDL)\b", line)]
-    assert max(number for line in code for number in registers(line)) < MOST_REGISTERS
-
+    op = find_op(op, DTYPES[dtype])
+    code = disassemble(reduction_problem(op, contiguous(op, shape, -1)), tmp_path)
     loop = first_loop_that_loads(code)
     floats = sum(bool(re.search(r"\b(FADD|FMUL|FFMA)\b", line)) for line in loop)
     assert (len(loop) - floats / 2) / 64 <= MOST_INSTRUCTIONS_A_BYTE
@@ -81,3 +82,25 @@ def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op,
         assert not in_flight.intersection(registers(line)), line
         if "LDG.E.128" in line:
             in_flight.update(range(registers(line)[0], registers(line)[0] + 4))
+
+
+@pytest.mark.parametrize(
+    ("formula", "dtype", "shape"),
+    [
+        ("sum(x * y)", "f32", (2**26,)),
+        ("sum(x, axis=0)", "f32", (2**14, 2**12)),
+        (
+            "y = exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)",
+            "f16",
+            (2**14, 2**12),
+        ),
+        (
+            "(x[rows, cols] - mean(x, axis=1)) / sqrt(var(x, axis=1) + eps) * gain[cols]",
+            "f32",
+            (2**11, 2**15),
+        ),
+    ],
+)
+def test_formulas_keep_their_wide_loads_and_nothing_spills(tmp_path, formula, dtype, shape):
+    code = disassemble(Problem.of(formula, DTYPES[dtype], shape), tmp_path)
+    assert sum("LDG.E.128" in line for line in code) >= 4

@@ -1,0 +1,1 @@
+"""The one emitter: a schedule becomes a CUDA file that includes nothing of ours."""

@@ -1,0 +1,325 @@
+// The functions that an emitted file may need. It gets a copy of each section that it names.
+// `Index` becomes the type of the kernel's indices.
+
+//== at
+// Element e of those that one wide load brought.
+template <class T, class Wide> __device__ T at(Wide packet, int e) {
+    T element;
+    memcpy(&element, reinterpret_cast<char*>(&packet) + e * sizeof(T), sizeof(T));
+    return element;
+}
+
+//== put
+// Sets element e of those that one wide store will take.
+template <class T, class Wide> __device__ void put(Wide& packet, int e, T element) {
+    memcpy(reinterpret_cast<char*>(&packet) + e * sizeof(T), &element, sizeof(T));
+}
+
+//== maximum
+// A NaN wins, as it does in NumPy. fmaxf would drop it.
+template <class T> __device__ T maximum(T a, T b) { return a > b || a != a ? a : b; }
+
+//== minimum
+// A NaN wins, as it does in NumPy. fminf would drop it.
+template <class T> __device__ T minimum(T a, T b) { return a < b || a != a ? a : b; }
+
+//== magnitude
+__device__ long long magnitude(long long x) { return x < 0 ? 0ull - x : x; }
+
+//== floor_divide
+// Rounds down, as NumPy does. C++ rounds towards zero.
+template <class T> __device__ T floor_divide(T a, T b) {
+    return b == 0 ? 0 : a / b - (a % b != 0 && (a > 0) != (b > 0));
+}
+
+//== floor_remainder
+// It has the sign of b, as in NumPy. C++'s has the sign of a.
+template <class T> __device__ T floor_remainder(T a, T b) {
+    return b == 0 ? 0 : a % b + (a % b != 0 && (a > 0) != (b > 0) ? b : 0);
+}
+
+//== Indexed
+#pragma pack(push, 4)  // no padding to copy
+template <class T> struct Indexed { T value; Index index; };
+#pragma pack(pop)
+
+//== merge_argmax
+// A NaN wins, as in NumPy. A tie goes to the smaller index, whichever order the threads meet in.
+template <class T> __device__ Indexed<T> merge_argmax(Indexed<T> a, Indexed<T> b) {
+    bool a_is_best = (a.value >= b.value) | (a.value != a.value);
+    bool b_is_best = (b.value >= a.value) | (b.value != b.value);
+    bool take_a = a_is_best & (!b_is_best | (a.index < b.index));
+    return {take_a ? a.value : b.value, take_a ? a.index : b.index};
+}
+
+//== merge_argmin
+// A NaN wins, as in NumPy. A tie goes to the smaller index, whichever order the threads meet in.
+template <class T> __device__ Indexed<T> merge_argmin(Indexed<T> a, Indexed<T> b) {
+    bool a_is_best = (a.value <= b.value) | (a.value != a.value);
+    bool b_is_best = (b.value <= a.value) | (b.value != b.value);
+    bool take_a = a_is_best & (!b_is_best | (a.index < b.index));
+    return {take_a ? a.value : b.value, take_a ? a.index : b.index};
+}
+
+//== argmax_of
+// It goes backwards, so that the first of equals is the last to win.
+template <class T, int N> __device__ Indexed<T> argmax_of(const T (&terms)[N]) {
+    T best = terms[N - 1];
+    int place = N - 1;
+    #pragma unroll
+    for (int j = N - 2; j >= 0; --j)
+        if ((terms[j] >= best) | (terms[j] != terms[j])) best = terms[j], place = j;
+    return {best, place};
+}
+
+//== argmin_of
+// It goes backwards, so that the first of equals is the last to win.
+template <class T, int N> __device__ Indexed<T> argmin_of(const T (&terms)[N]) {
+    T best = terms[N - 1];
+    int place = N - 1;
+    #pragma unroll
+    for (int j = N - 2; j >= 0; --j)
+        if ((terms[j] <= best) | (terms[j] != terms[j])) best = terms[j], place = j;
+    return {best, place};
+}
+
+//== byte_key
+// Byte j of the packets at the top of a word, and j below it: one comparison then orders both.
+// `flip` is ~0u to count j backwards.
+__device__ unsigned byte_key(const uint4* packets, int j, unsigned flip) {
+    unsigned places = (0x03020100u + j / 4 * 0x04040404u) ^ flip;
+    return __byte_perm(at<unsigned>(packets[j / 16], j % 16 / 4), places, 0x0444 + j % 4 * 0x1111);
+}
+
+//== argmax_of_bytes
+template <class T, int N> __device__ Indexed<T> argmax_of_bytes(const uint4* packets) {
+    T best = byte_key(packets, 0, ~0u);
+    #pragma unroll
+    for (int j = 1; j < N; ++j) best = max(best, T(byte_key(packets, j, ~0u)));
+    return {best >> 24, int(~best & 255)};
+}
+
+//== argmin_of_bytes
+template <class T, int N> __device__ Indexed<T> argmin_of_bytes(const uint4* packets) {
+    T best = byte_key(packets, 0, 0);
+    #pragma unroll
+    for (int j = 1; j < N; ++j) best = min(best, T(byte_key(packets, j, 0)));
+    return {best >> 24, int(best & 255)};
+}
+
+//== dot4
+// total + the dot product of two words of four bytes, in one instruction.
+template <class T> __device__ T dot4(T a, T b, T total) {
+    if (T(-1) < T(1)) asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+    else asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(total) : "r"(a), "r"(b));
+    return total;
+}
+
+//== sum_of_bytes
+template <class T, int N> __device__ T sum_of_bytes(const uint4* packets) {
+    T total = 0;
+    #pragma unroll
+    for (int w = 0; w < N / 4; ++w) total = dot4<T>(at<T>(packets[w / 4], w % 4), 0x01010101, total);
+    return total;
+}
+
+//== Moments merge_moments variance_of
+// Welford's variance. m2 is the sum of squared distances from the mean. mean_low is what rounding
+// took off the mean: without it, the gap between two means far from zero would have few digits.
+#pragma pack(push, 4)  // no padding to copy
+template <class T> struct Moments { Index count; T mean, m2, mean_low; };
+#pragma pack(pop)
+
+template <class T> __device__ Moments<T> merge_moments(Moments<T> a, Moments<T> b) {
+    // The larger group's mean moves towards the smaller's, by at most half of the gap.
+    Moments<T> many = a, few = b;
+    if (a.count < b.count) many = b, few = a;
+    Index count = many.count + few.count;
+    T share = T(few.count) / T(count ? count : 1);
+    T weight = T(many.count) * share;  // 0 beside an empty group, so it multiplies first
+    // Halved, because the whole gap between two finite numbers can overflow.
+    T half_gap = (few.mean / 2 - many.mean / 2) + (few.mean_low - many.mean_low) / 2;
+    T step = many.mean_low + half_gap * (2 * share);
+    T mean = many.mean + step;
+    T m2 = many.m2 + (few.m2 + 4 * weight * half_gap * half_gap);
+    return {count, mean, m2, step - (mean - many.mean)};
+}
+
+// An infinite element makes it NaN, as in NumPy.
+template <class T> __device__ T variance_of(Moments<T> all) {
+    return all.mean * 0 == 0 ? all.m2 / T(all.count) : T(NAN);
+}
+
+//== moments_of
+// term(FROM) + ... + term(FROM + N - 1), added in a tree, which rounds less than a chain.
+template <int FROM, int N, class Term> __device__ auto tree_sum(Term term) {
+    if constexpr (N == 1) return term(FROM);
+    else return tree_sum<FROM, N / 2>(term) + tree_sum<FROM + N / 2, N - N / 2>(term);
+}
+
+// x - origin. A 64-bit integer has more digits than a double, so it is taken in two parts.
+template <class T, class X> __device__ T distance_from(T origin, X x) {
+    if constexpr (X(0.5) == 0) return (T(x & ~X(2047)) - origin) + T(int(x & 2047));
+    else return x - origin;
+}
+
+// The terms are in registers, so they can have two passes: the mean, then the distances from it.
+template <class T, class X, int N> __device__ Moments<T> moments_of(const X (&terms)[N]) {
+    T mean = tree_sum<0, N>([&](int j) { return T(terms[j]) * (T(1) / N); });
+    auto distance = [&](int j) { return distance_from(mean, terms[j]); };
+    T squares = tree_sum<0, N>([&](int j) { return distance(j) * distance(j); });
+    // The distances would add up to zero, had the mean been exact.
+    T low = tree_sum<0, N>(distance) * (T(1) / N);
+    if (!(squares < T(INFINITY))) low = 0;
+    return {N, mean, squares - low * N * low, low};
+}
+
+//== moments_from_sums
+// The sums of N narrow integers and of their squares are exact, so they can be subtracted.
+template <int N> __device__ Moments<double> moments_from_sums(long long sum, long long squares) {
+    double mean = sum * (1.0 / N);
+    double low = fma(-mean, double(N), double(sum)) * (1.0 / N);
+    return {N, mean, (N * squares - sum * sum) * (1.0 / N), low};
+}
+
+//== moments_of_integers
+template <int N> __device__ Moments<double> moments_of_integers(const int (&terms)[N]) {
+    int sum = 0;
+    long long squares = 0;
+    #pragma unroll
+    for (int j = 0; j < N; ++j) sum += terms[j], squares += 1ll * terms[j] * terms[j];
+    return moments_from_sums<N>(sum, squares);
+}
+
+//== moments_of_bytes
+template <class T, int N> __device__ Moments<double> moments_of_bytes(const uint4* packets) {
+    T squares = 0;
+    #pragma unroll
+    for (int w = 0; w < N / 4; ++w) {
+        T four = at<T>(packets[w / 4], w % 4);
+        squares = dot4(four, four, squares);
+    }
+    return moments_from_sums<N>(sum_of_bytes<T, N>(packets), squares);
+}
+
+//== Scaled rescaled merge_product unscaled
+// fraction * 2^exponent. A product kept like this cannot overflow or underflow on the way, so its
+// answer does not depend on whether a zero or a tiny factor comes early or late.
+#pragma pack(push, 4)  // no padding to copy
+template <class T, class E = long long> struct Scaled { T fraction; E exponent; };
+#pragma pack(pop)
+
+// Moves a number's exponent out of it, exactly. Zero, infinity and NaN stay what they are.
+template <class E> __device__ Scaled<float, E> rescaled(float x, E exponent) {
+    int bits = min(__float_as_int(x) & 0x7f800000, 0x7e800000);
+    return {x * __int_as_float(0x7f000000 - bits), exponent + ((bits >> 23) - 127)};
+}
+template <class E> __device__ Scaled<double, E> rescaled(double x, E exponent) {
+    int bits = min(int(__double_as_longlong(x) >> 52) & 0x7ff, 0x7fd);
+    return {x * __longlong_as_double((0x7fell - bits) << 52), exponent + (bits - 1023)};
+}
+
+template <class T> __device__ Scaled<T> merge_product(Scaled<T> a, Scaled<T> b) {
+    return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
+}
+
+// Any exponent this far out gives zero or infinity.
+template <class T> __device__ T unscaled(Scaled<T> x) {
+    return ldexp(x.fraction, int(max(-4096ll, min(x.exponent, 4096ll))));
+}
+
+//== product_of
+// Four fractions can be multiplied before they need rescaling. With SAFE, so can any four terms.
+template <bool SAFE = false, class T, int N> __device__ Scaled<T> product_of(const T (&terms)[N]) {
+    Scaled<T, int> all = {1, 0};
+    #pragma unroll
+    for (int j = 0; j < N; ++j) {
+        Scaled<T, int> one = SAFE ? Scaled<T, int>{terms[j], 0} : rescaled(terms[j], 0);
+        all = {all.fraction * one.fraction, all.exponent + one.exponent};
+        if (j % 4 == 3) all = rescaled(all.fraction, all.exponent);
+    }
+    return {all.fraction, all.exponent};
+}
+
+//== Softmax merge_softmax sum_of
+// Online softmax: the largest x so far, and the sum of exp(x - max), which is rescaled as it grows.
+template <class T> struct Softmax { T max, sum; };
+
+template <class T> __device__ Softmax<T> merge_softmax(Softmax<T> a, Softmax<T> b) {
+    Softmax<T> high = a, low = b;
+    if (b.max > a.max || b.max != b.max) high = b, low = a;
+    T scale = low.max == high.max ? T(1) : exp(low.max - high.max);  // -inf minus -inf is NaN
+    return {high.max, high.sum + low.sum * scale};
+}
+
+// With no finite max, every x - max is NaN or one of them is.
+template <class T> __device__ T sum_of(Softmax<T> all) { return all.max * 0 == 0 ? all.sum : T(NAN); }
+
+//== softmax_of
+template <class T, int N> __device__ Softmax<T> softmax_of(const T (&terms)[N]) {
+    Softmax<T> all = {terms[0], 0};
+    #pragma unroll
+    for (int j = 1; j < N; ++j) all.max = maximum(all.max, terms[j]);
+    T shift = all.max == T(-INFINITY) ? 0 : all.max;  // masked terms must add 0, not NaN
+    #pragma unroll
+    for (int j = 0; j < N; ++j) all.sum += exp(terms[j] - shift);
+    return all;
+}
+
+//== shuffle_xor
+// A shuffle moves 32 bits, so a struct goes word by word.
+template <class T> __device__ T shuffle_xor(T x, int gap) {
+    unsigned words[sizeof(T) / 4];
+    memcpy(words, &x, sizeof(T));
+    #pragma unroll
+    for (unsigned& word : words) word = __shfl_xor_sync(0xffffffff, word, gap);
+    memcpy(&x, words, sizeof(T));
+    return x;
+}
+
+//== is_last_block
+// Every thread calls it, once the block's partials are stored. It is true in the last of `blocks`
+// blocks to get here. The last ticket wraps the counter to 0, ready for the next launch.
+__device__ bool is_last_block(unsigned* tickets, unsigned blocks) {
+    __shared__ bool last;
+    __syncthreads();  // the partials are stored before the ticket is taken
+    if (threadIdx.x == 0 && threadIdx.y == 0) {
+        __threadfence();  // and other blocks see them before they see the ticket
+        last = atomicInc(tickets, blocks - 1) == blocks - 1;
+        if (last) __threadfence();  // the other blocks' partials are read after the ticket
+    }
+    __syncthreads();  // `last` is written before the block reads it
+    return last;
+}
+
+//== place_in copy_rows
+// Where n elements go in shared memory: as far into a 32-byte sector as they are in global memory,
+// so that wide loads are aligned in both. If they do not fit, they stay where they are.
+template <class T, int N> __device__ T* place_in(float4 (&room)[N], const T* global, Index n) {
+    if (n > Index((sizeof(room) - 32) / sizeof(T))) return const_cast<T*>(global);
+    return reinterpret_cast<T*>(room) + reinterpret_cast<size_t>(global) % 32 / sizeof(T);
+}
+
+// All BLOCK threads call it. Whole sectors go as float4, four in flight, and the ends one by one.
+template <int BLOCK, class T> __device__ void copy_rows(T* to, const T* from, Index count) {
+    if (to == from) return;
+    constexpr int WIDTH = 16 / sizeof(T), GAP = BLOCK * WIDTH;
+    int t = threadIdx.y * blockDim.x + threadIdx.x, n = count;
+    int head = min(n, int((0 - reinterpret_cast<size_t>(from)) % 32 / sizeof(T)));
+    int tail = n - (n - head) % (2 * WIDTH);
+    #pragma unroll 1
+    for (int i = head + t * WIDTH; i < tail; i += 4 * GAP) {
+        float4 packets[4] = {};
+        #pragma unroll
+        for (int k = 0; k < 4; ++k)
+            if (i + k * GAP < tail) packets[k] = *reinterpret_cast<const float4*>(from + i + k * GAP);
+        #pragma unroll
+        for (int k = 0; k < 4; ++k)
+            if (i + k * GAP < tail) *reinterpret_cast<float4*>(to + i + k * GAP) = packets[k];
+    }
+    #pragma unroll 1
+    for (int j = t; j < head + n - tail; j += BLOCK) {
+        int i = j < head ? j : tail + j - head;
+        to[i] = from[i];
+    }
+}

@@ -1,0 +1,84 @@
+"""Where a thread is in the loop nest, and what its variables are called."""
+
+from functools import cached_property
+
+from reducelab.optimize.emitter.accumulators import Accumulator, accumulator_for
+from reducelab.optimize.emitter.text import Lines, offset, plus, spell, times, unrolled
+from reducelab.optimize.problem import unused
+from reducelab.optimize.schedule import Schedule
+from reducelab.optimize.values import Access, Load, Total, Value
+
+
+class Places:
+    """C++ for the parts of one schedule. A part that the schedule lacks is "", "0" or "1"."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = s = schedule
+        self.nest = nest = s.nest
+        self.known: dict[Value, str] = {}
+        """The variables of the row so far."""
+        self._names: dict[tuple[object, str], str] = {}
+
+        self.rows = "outputs" if _is_product(nest.kept) else spell(*nest.kept)
+        self.length = "length" if _is_product(nest.reduced) else spell(*nest.reduced)
+        self.threads = "THREADS" if s.threads > 1 else "1"
+        self.t = "t" if s.threads > 1 else "0"
+        self.loads = "LOADS" if s.loads > 1 else "1"
+        self.gap = "GAP" if s.threads > 1 and s.along > 1 else times(self.threads, s.along)
+        """Between one thread's loads."""
+        axis = "y" if nest.kept else "x"
+        self.split, self.splits = (f"blockIdx.{axis}", f"gridDim.{axis}") if s.blocks > 1 else "01"
+
+        self.thread_rows: str | int = "BATCH" if s.batch > 1 else s.across
+        self.block_rows = times("ROWS" if s.rows > 1 else 1, self.thread_rows)
+        self.r = "[r]" if s.thread_rows > 1 else ""
+        apart = "ROWS" if s.batch > 1 and s.rows > 1 else 1
+        self.row = plus("row", times("r", apart) if self.r else "") if nest.kept else "0"
+        """Row r of the thread's rows."""
+        self.spare = s.block_rows > 1 and (s.threads > 1 or s.blocks > 1 or s.staged)
+        """Whether threads past the last row stay, as the others wait for them."""
+        self.live = f"{self.row} < {self.rows}" if self.spare or self.r else ""
+        self.end = "end" if self.spare else self.length
+        self.head = "head" if s.peeled and s.width > 1 else "0"
+        self.tail = "tail" if s.width > 1 or s.cached else self.end
+
+    @cached_property
+    def kinds(self) -> dict[Total, Accumulator]:
+        return {t: accumulator_for(t, self.schedule.problem.index) for t in self.nest.totals}
+
+    def each_row(self, body: Lines) -> Lines:
+        return unrolled("r", self.thread_rows, body)
+
+    def declare(self, cpp: str, name: str, value: str) -> Lines:
+        """A variable for each of the thread's rows."""
+        if not self.r:
+            return [f"{cpp} {name} = {value};"]
+        return [f"{cpp} {name}[{self.thread_rows}];", *self.each_row([f"{name}[r] = {value};"])]
+
+    def element(self, access: Access, i: str = "0", row: str | None = None) -> str:
+        nest, row = self.nest, row or self.row
+        array = f"${access.name}"
+        if self.schedule.is_staged(access):
+            array, row = self.name(access, f"{access.name}_rows"), f"{row} - first_row"
+        down = offset(row, nest.kept, access.row_strides)
+        along = offset(i, nest.reduced, access.element_strides)
+        return f"{array}[{plus(along, down) if nest.columns else plus(down, along)}]"
+
+    def name(self, owner: object, wanted: str) -> str:
+        """`wanted`, with a number if something else has it. An owner always gets the same one."""
+        if (owner, wanted) not in self._names:
+            self._names[owner, wanted] = unused(wanted, self._names.values())
+        return self._names[owner, wanted]
+
+    def variable(self, value: Value, otherwise: str) -> str:
+        given = self.nest.names.get(value)
+        if given and not isinstance(value, Load):
+            return self.name(value, f"${given}")
+        return self.name(value, otherwise)
+
+    def temporary(self, value: Value) -> str:
+        return self.variable(value, f"{value.access.name}_i" if isinstance(value, Load) else "term")
+
+
+def _is_product(sizes: tuple[tuple[str | int, ...], ...]) -> bool:
+    return " " in spell(*sizes)

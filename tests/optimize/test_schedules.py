@@ -1,0 +1,149 @@
+"""Any formula, shape, dtype and legal schedule gives NumPy's answer, with no finding."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, note, settings
+from hypothesis import strategies as st
+
+from reducelab.devices.card import load_card
+from reducelab.formula.answers import judge_formula
+from reducelab.formula.dtypes import DTYPES
+from reducelab.formula.samples import sample
+from reducelab.optimize.defaults import fastest
+from reducelab.optimize.emitter.kernel import emit
+from reducelab.optimize.loop_nest import describe
+from reducelab.optimize.moves import IllegalMove, apply
+from reducelab.optimize.problem import Problem
+from reducelab.optimize.running import Run
+from reducelab.optimize.schedule import Move, Schedule
+
+EXAMPLES = int(os.environ.get("REDUCELAB_EXAMPLES", "30"))
+SMALL_CARD = replace(load_card("t4"), sms=2)
+"""Few SMs, so that small inputs get the schedules of large ones."""
+OPS = ["sum", "max", "min", "mean", "var", "l1", "l2_square", "argmax", "argmin", "prod"]
+TERMS = ["{x}", "{x}", "{x} * y", "abs({x} - y)", "where({x} > 0, x, -y)", "{x} * w[{last}]"]
+TERMS += ["maximum({x}, 1) + b[{first}]", "{x} > y", "sqrt(abs({x})) / 3"]
+FINISHES = [
+    "exp({x} - max(x{axis})) / sum(exp(x - max(x{axis})){axis})",
+    "m = max({x}{axis}); m + log(sum(exp(x - m){axis}))",
+    "m = mean({x}{axis}); z = (x - m) / sqrt(var(x{axis}) + eps) * w[{last}]",
+    "z = {x} * rsqrt(mean(x * x{axis}) + eps); top = max(x{axis})",
+    "z, u = {x} - min(x{axis}), y * max(y{axis})",
+    "{x} * y + w[{last}]",
+]
+LENGTHS = [1, 2, 3, 4, 7, 8, 16, 33, 64, 100, 257, 1024, 4099]
+
+
+def run(schedule, device, sizes=None, style="plain"):
+    """The outcome, once its answers have been checked."""
+    kernel, problem = emit(schedule), schedule.problem
+    sized = replace(problem, sizes=sizes or problem.sizes)
+    kernel = replace(kernel, schedule=replace(schedule, problem=sized))
+    drawn = sample(problem.tree, sized.sizes, style, 0) or sample(
+        problem.tree, sized.sizes, "plain", 0
+    )
+    inputs = {"eps": 1e-5} | {
+        name: device.upload(array, name).address if np.ndim(array) else array
+        for name, array in drawn.arrays.items()
+    }
+    with Run([kernel], device, inputs) as running:
+        (outcome,) = running.run()
+        answers = list(running.read().values())
+    wrong = judge_formula(problem.tree, answers, drawn.expected, 0)
+    assert not wrong, f"{wrong.message}\n{kernel.text}"
+    return outcome
+
+
+@st.composite
+def problems(draw):
+    """A problem, and other sizes at which its kernel must be right too."""
+    rank = draw(st.sampled_from([1, 2, 2, 2, 3, 4]))
+    names = ["p", "q", "r", "s"][:rank]
+    axes = draw(st.none() | st.sets(st.integers(0, rank - 1), min_size=1).map(sorted).map(tuple))
+    words = {
+        "x": f"x[{', '.join(names)}]",
+        "last": names[-1],
+        "first": ", ".join(names[:1] + ["1"] * (rank - 1)),
+        "axis": f", axis={axes}" if axes else "",
+    }
+    roots = st.builds("{}({}{{axis}})".format, st.sampled_from(OPS), st.sampled_from(TERMS))
+    text = draw(st.lists(roots, min_size=1, max_size=3).map(", ".join) | st.sampled_from(FINISHES))
+
+    def shape():
+        lengths, room = [], 40_000
+        for _ in names:
+            lengths.append(draw(st.sampled_from([k for k in LENGTHS if k <= room])))
+            room //= lengths[-1]
+        return tuple(draw(st.permutations(lengths)))
+
+    dtype = draw(st.sampled_from(["f32", "f32", "f32", *DTYPES]))
+    problem = Problem.of(text.format(**words), DTYPES[dtype], shape())
+    return problem, dict(zip(names, shape(), strict=True)) if draw(st.booleans()) else None
+
+
+def random_schedule(problem, random):
+    def pick(*values):
+        return values[random.integers(len(values))]
+
+    moves = [
+        (0.9, [Move("bind", "row", "blocks")]),
+        (0.7, [Move("bind", "row", "threads", pick(2, 3, 4, 8, 32))]),
+        (0.85, [Move("split", pick(2, 4, 5, 8, 32, 48, 64))]),
+        (0.9, [Move("rfactor")]),
+        (0.9, [Move("bind", "i", "threads"), Move("store_predicate")]),
+        (0.3, [Move("reorder")]),
+        (0.8, [Move("cross_thread", pick("tree", "shuffle", "shuffle"))]),
+        (0.4, [Move("bind", "i", "blocks", pick(2, 7, 16))]),
+        (0.5, [Move("fuse")]),
+        (0.3, [Move("stage")]),
+        (0.6, [pick(Move("vectorise"), Move("vectorise"), Move("vectorise", 2))]),
+        (0.3, [Move("peel")]),
+        (0.6, [Move("unroll", pick(2, 3, 4))]),
+        (0.3, [Move("unroll", pick(2, 3), "row")]),
+        (0.6, [Move("cache")]),
+    ]
+    schedule = Schedule(problem)
+    for chance, together in moves:
+        if random.random() < chance:
+            with suppress(IllegalMove):
+                schedule = apply(schedule, *together)
+    return schedule
+
+
+STYLES = st.sampled_from(["plain", "plain", "masked", "spikes"])
+
+
+@settings(max_examples=EXAMPLES)
+@given(problems(), st.integers(0, 2**32), STYLES)
+def test_any_legal_schedule_is_right_at_any_size(device, drawn, seed, style):
+    problem, other_sizes = drawn
+    schedule = random_schedule(problem, np.random.default_rng(seed))
+    note(describe(schedule))
+    run(schedule, device, other_sizes, style)
+
+
+@settings(max_examples=EXAMPLES)
+@given(problems(), st.sampled_from([SMALL_CARD, load_card("t4")]), STYLES)
+def test_the_default_schedule_is_right_at_any_size(device, drawn, card, style):
+    problem, other_sizes = drawn
+    run(fastest(problem, card), device, other_sizes, style)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(row[ROWS, t] * at[t] + i[ROWS, 1], axis=1)",
+        "max, sum = max(float[n] * new), sum(x4 * x * tail)",
+        "Index = größe[THREADS] / sum(größe) + threadIdx",
+        "x = x[n] / max(x)",
+        "sum(x[n] // 3 + x % -4)",
+    ],
+)
+def test_the_users_names_may_be_any(device, formula):
+    dtype = DTYPES["i32" if "//" in formula else "f32"]
+    problem = Problem.of(formula, dtype, (40, 128) if "ROWS" in formula else (9000,))
+    run(fastest(problem, SMALL_CARD), device)

@@ -1,7 +1,7 @@
 """The schedule that is used when nothing has been tuned. Its numbers are the constants below."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reducelab.devices.card import WARP, Card
 from reducelab.harness.program import LARGEST_BLOCK
@@ -84,9 +84,10 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
         return _batched(s, card)
     # The most that gives the same grid, so that other sizes get the same kernel.
     down = -(-problem.rows // s.block_rows)
-    blocks, full = choice.grid * down, _resident(s, card, choice.block)
-    same = min(full // down, -(-problem.length // s.turn)) == choice.grid
-    return apply(s, Move("bind", "i", "blocks", min(full if same else blocks, MOST_BLOCKS)))
+    useful, full = -(-problem.length // s.turn), _resident(s, card, choice.block)
+    blocks = full if min(full // down, useful) == choice.grid else choice.grid * down
+    s = replace(s, fixed_grid=choice.grid > useful)
+    return apply(s, Move("bind", "i", "blocks", min(blocks, MOST_BLOCKS)))
 
 
 def _streamed(problem: Problem, card: Card, block: int) -> Schedule:

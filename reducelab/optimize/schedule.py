@@ -41,6 +41,8 @@ class Schedule:
     """Whether that inner part is bound to threads."""
     blocks: int = 1
     """Over 1, blocks share rows until the grid has this many."""
+    fixed_grid: bool = False
+    """Whether it has them even where the rows are too short to give each a whole turn."""
     loads: int = 1
     """That a thread issues, of each array, before it uses any."""
 
@@ -110,7 +112,8 @@ class Schedule:
     def grid(self, rows: int, length: int) -> tuple[int, int, int]:
         """The launch line says the same, in terms of the formula's sizes."""
         down = max(1, -(-rows // self.block_rows)) if self.rows_on_blocks else 1
-        splits = max(1, min(self.blocks // down, -(-length // self.turn)))
+        useful = self.blocks if self.fixed_grid else -(-length // self.turn)
+        splits = max(1, min(self.blocks // down, useful))
         if not self.nest.kept:
             return splits, 1, 1
         return min(down, self.blocks) if self.cooperative else down, splits, 1

@@ -46,7 +46,9 @@ def key_for(op: Op, layout: Layout) -> str:
 
 
 def look_up(card: Card, op: Op, layout: Layout) -> Choice | None:
-    return _read(card).get(key_for(op, layout))
+    choice = _read(card).get(key_for(op, layout))
+    # For a whole array, `tune` tries only blocks of a power of two.
+    return None if choice and layout.flat and choice.block.bit_count() > 1 else choice
 
 
 def schedule_for(problem: Problem, card: Card, op: Op, layout: Layout) -> Schedule | None:

@@ -35,7 +35,7 @@ def _grid(s: Schedule) -> str:
     down = covering(spell(*s.nest.kept), s.block_rows) if s.rows_on_blocks else "1"
     if s.blocks == 1:
         return down
-    useful = covering(spell(*s.nest.reduced), s.turn)
+    useful = s.blocks if s.fixed_grid else covering(spell(*s.nest.reduced), s.turn)
     if not s.nest.kept:
         return f"max(1, min({s.blocks}, {useful}))"
     splits = f"max(1, min({s.blocks} // {bracketed(down)}, {useful}))"

@@ -60,6 +60,11 @@ def explain(
     output: str | None = None,
     kernel: str | None = None,
     card: str | Path | Card = "t4",
+    computes: str | None = None,
+    multiple_of: int | str | None = None,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Sequence[str] = (),
+    shape: Sequence[int] | str | None = None,
 ) -> ExplainReport:
     """Count what each line costs and name the next optimisation, as `reducelab explain` does.
 
@@ -75,6 +80,11 @@ def explain(
         shared=shared,
         output=output,
         kernel=kernel,
+        computes=computes,
+        multiple_of=multiple_of,
+        include_dirs=include_dirs,
+        defines=defines,
+        shape=shape,
     )
     card = card if isinstance(card, Card) else load_card(card)
     return ExplainReport(

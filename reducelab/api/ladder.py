@@ -1,5 +1,6 @@
 """`reducelab.run`, `reducelab.sweep` and `reducelab.plot`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -40,14 +41,14 @@ def run(
     n: Size | None = None,
     dtype: str | None = None,
     op: str | Sequence[str] | None = None,
-    block: int | None = None,
+    block: Dimensions | None = None,
     input: "str | Path | NDArray[Any] | None" = None,
     seed: int = 0,
     device: str = "auto",
     card: str | Path | Card = "t4",
     per_thread: int | None = None,
-    grid: int | str | None = None,
-    shared: int | None = None,
+    grid: Dimensions | None = None,
+    shared: int | str | None = None,
     output: str | None = None,
     kernel: str | None = None,
     shape: Dimensions | None = None,
@@ -56,11 +57,16 @@ def run(
     factor: int | None = None,
     predicate: bool = True,
     order_seed: int | None = None,
+    computes: str | None = None,
+    multiple_of: Dimensions | None = None,
+    include_dirs: Iterable[str | Path] = (),
+    defines: Iterable[str] = (),
 ) -> Report:
     """Verify and time stages and .cu files, as `reducelab run` does, but write no file.
 
     With no target it runs stages 1-7, or the stage that can take the op or the axes. By default
     it sums 4M generated f32 values in blocks of 128. `input` is an array or a .npy file.
+    The launch keywords override the launch line; `include_dirs` and `defines` are -I and -D.
     `order_seed` makes the simulator run the blocks in a shuffled order, as a card may.
     A wrong kernel is a result whose `ok` is false; bad usage raises `ReducelabError`.
     """
@@ -81,6 +87,10 @@ def run(
         keepdims=keepdims,
         factor=factor,
         predicate=predicate,
+        computes=computes,
+        multiple_of=multiple_of,
+        include_dirs=include_dirs,
+        defines=defines,
     )
     chosen = read_device(device, card, order_seed)
     results = ladder.run(entries(_flat(targets), settings), settings, chosen)
@@ -128,12 +138,23 @@ def read_settings(
     op: str | Sequence[str] | None = None,
     shape: Dimensions | None = None,
     axis: Dimensions | None = None,
+    sizes: Size | Iterable[Size] | None = None,
+    include_dirs: Iterable[str | Path] | Path | None = None,
+    defines: Iterable[str] | None = None,
     **others: Any,
 ) -> Settings:
     """Settings from values as people write them, in a shell or in Python."""
     if unknown := sorted(others.keys() - {each.name for each in fields(Settings)}):
         raise ReducelabError(f"there is no setting {unknown[0]!r}: see help(reducelab.run)")
+    for key in ("block", "grid", "shared", "multiple_of"):
+        if isinstance(value := others.get(key), tuple | list):
+            others[key] = _commas(value)
+        elif isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}", value.strip()):
+            others[key] = int(value)
     return Settings(
+        sizes=() if sizes is None else tuple(map(parse_shape, _commas(sizes).split(","))),
+        include_dirs=tuple(map(Path, _several(include_dirs))),
+        defines=tuple(_several(defines)),
         n=None if n is None else parse_size(n),
         op=None if op is None else _commas(op),
         shape=None if shape is None else parse_shape(_commas(shape)),
@@ -187,6 +208,10 @@ def _flat(targets: Iterable[Target | Iterable[Target]]) -> list[Target]:
 def _plain(value: object) -> Any:
     """A loop such as `for block in 2 ** np.arange(5, 11)` gives NumPy's integers."""
     return int(value) if isinstance(value, np.integer) else value
+
+
+def _several(value: Iterable[Any] | Path | None) -> Iterable[Any]:
+    return [value] if isinstance(value, str | Path) else value or ()
 
 
 def _commas(value: object) -> str:

@@ -1,21 +1,22 @@
 """The few things that depend on whether a stage or a file was named. Below here, nothing does."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from reducelab.compiler.sources import read_sources
 from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
-from reducelab.findings import Finding
+from reducelab.harness.catalog import find_target
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
-from reducelab.harness.ladder import Entry, Peer
-from reducelab.harness.program import Program
+from reducelab.harness.ladder import Entry, Peer, Screen
 from reducelab.harness.settings import Settings
 
-FLAGS_FOR_FILES = ("kernel", "per_thread", "grid", "shared", "output")
+FLAGS_FOR_FILES = ("kernel", "per_thread", "grid", "shared", "output", "computes", "multiple_of")
 
 
 def entries(targets: Sequence[Target], settings: Settings) -> list[Entry | Peer]:
     """A file is checked first, as the stages have been. Beside a stage, launch flags are its."""
-    opened = [_cub() if str(each).lower() == "cub" else open_kernel(each) for each in targets]
+    opened = [_cub() if str(each).lower() == "cub" else _open(each, settings) for each in targets]
     files = [each for each in opened if isinstance(each, KernelFile)]
     if not targets or any(file.stage for file in files):
         _require_stage_block(settings.block)
@@ -24,13 +25,13 @@ def entries(targets: Sequence[Target], settings: Settings) -> list[Entry | Peer]
     spared = () if all(file.stage for file in files) else FLAGS_FOR_FILES
 
     def entry(file: KernelFile) -> Entry:
-        return Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen)
+        return Entry(file, ignores=spared) if file.stage else Entry(file, screen=_screen())
 
     return [entry(each) if isinstance(each, KernelFile) else each for each in opened]
 
 
 def open_target(target: Target, settings: Settings, least_block: int = WARP) -> KernelFile:
-    file = open_kernel(target)
+    file = _open(target, settings)
     if file.stage:
         _require_stage_block(settings.block, least_block)
     return file
@@ -50,8 +51,20 @@ def _cub() -> Peer:
     return CubRung()
 
 
-def _screen(program: Program) -> tuple[Program, tuple[Finding, ...]]:
-    from reducelab.check.checker import check_program
+def _open(target: Target, settings: Settings) -> KernelFile:
+    path = find_target(target) if isinstance(target, str | Path) else None
+    if not isinstance(path, Path):
+        return open_kernel(target)
+    sources = read_sources(path, settings.include_dirs, settings.defines)
+    name = (settings.kernel or "").partition("<")[0].strip()
+    sources = [each for each in sources if name in each.kernels] or sources
+    if len(sources) > 1:
+        names = ", ".join(kernel for each in sources for kernel in each.kernels)
+        raise ReducelabError(f"{path.name} has several kernels: {names}; choose one with --kernel")
+    return KernelFile(sources[0])
 
-    verdict = check_program(program)
-    return verdict.program or program, verdict.findings
+
+def _screen() -> Screen:
+    from reducelab.check import screening
+
+    return screening.Screen()

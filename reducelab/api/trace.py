@@ -20,7 +20,7 @@ from reducelab.trace.tracer import record
 def trace(
     target: Target,
     *,
-    block: int | None = None,
+    block: int | str | None = None,
     n: Size | None = None,
     op: str | Sequence[str] | None = None,
     values: ArrayLike | Path | None = None,
@@ -44,7 +44,9 @@ def trace(
             values = np.array(values, np.float64)
         except (TypeError, ValueError, OverflowError):
             raise ReducelabError("values must be numbers, in rows of one length") from None
-        chosen = replace(chosen, dtype=element_type(target, chosen))
+        chosen = replace(
+            chosen, dtype=element_type(open_target(target, chosen, least_block=2), chosen)
+        )
     if values is not None:
         given = values if isinstance(values, str | Path) else np.asarray(values)
         chosen = replace(chosen, input=given)

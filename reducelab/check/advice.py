@@ -7,6 +7,11 @@ ADVICE = {
         "Have one thread of every block write out[blockIdx.x], even in a block with no elements. "
         "If out[0] gets the whole answer, add `// reducelab: output=total`.",
     ),
+    "uncovered": (
+        "Every element of a result must be written, and an unwritten one holds leftovers.",
+        "Check the store's index, its guard and its loop, and that the grid in the launch line "
+        "covers every row.",
+    ),
     "identity": (
         "What a thread starts from, or supplies when it has no element, must change nothing.",
         "Use 0 for a sum, the type's lowest value for a max (-INFINITY or INT_MIN; FLT_MIN is "
@@ -55,6 +60,23 @@ ADVICE = {
     "values": (
         "It is right on other inputs of this size, and these values are ordinary data too.",
         "Check each test, cast and shortcut that depends on an element's value or sign.",
+    ),
+    "one lane": (
+        "Shuffling down leaves the result in lane 0 alone, but the other lanes use theirs too.",
+        "Use __shfl_xor_sync, or follow it with `value = __shfl_sync(mask, value, 0)`.",
+    ),
+    "ties": (
+        "Of equal values, the one with the smallest index wins, as in NumPy.",
+        "Where two (value, index) pairs meet, compare the indices if the values are equal.",
+    ),
+    "overflow": (
+        "The exponential of a large number is infinite, and that of a very negative one is 0.",
+        "Subtract the row's largest element first, in every exponential.",
+    ),
+    "indexing": (
+        "Each row has its own place in memory, and its own running result.",
+        "In C order, element [r, c] is at r * cols + c. Check each offset, and that a loop over "
+        "rows starts its accumulator afresh.",
     ),
     "cancellation": (
         "The squares of large values keep few of the digits in which the values differ.",

@@ -22,13 +22,33 @@ def placed(finding: Finding, program: Program) -> Finding:
 
 def path_of(program: Program, *, optimised: bool = True) -> ValuePath:
     """The lines that carry the input to the output. The optimiser moves constants from theirs."""
-    source, out = program.bindings.index("in"), program.bindings.index("out")
+    signature = program.signature
+    inputs, results = (
+        [each.slot.position for each in side] for side in (signature.inputs, signature.results)
+    )
     unit = replace(program.unit(), optimised=optimised)
-    return value_path(program.instructions(unit), [source], [out])
+    return value_path(program.instructions(unit), inputs, results)
 
 
-def first_few(*groups: Iterable[int]) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(line for group in groups for line in group if line))[:MOST_LINES]
+def first_few(*groups: Iterable[int], most: int = MOST_LINES) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(line for group in groups for line in group if line))[:most]
+
+
+def lines_with(
+    program: Program, names: Collection[str], among: Collection[int], *, of_data: bool = False
+) -> list[int]:
+    """The lines with one of these instructions on floats, or `of_data`, on the input's type.
+
+    A comparison is not on the path of a value, so `of_data` also looks just above those lines.
+    """
+    dtype = program.op.dtype
+    kinds = ("f", "bf") if dtype.floating or not of_data else ("s" if dtype.signed else "u",)
+    near = {*among, *(line - 1 for line in among if of_data)}
+    return [
+        each.place.line
+        for each in program.instructions().instructions
+        if each.name in names and each.place.line in near and each.modifiers[-1].startswith(kinds)
+    ]
 
 
 def with_control(program: Program, lines: Iterable[int]) -> Iterator[int]:

@@ -5,21 +5,23 @@ from dataclasses import replace
 
 from reducelab.check.blame import placed
 from reducelab.check.conditions import other_conditions
-from reducelab.check.diagnosis import diagnose, unwritten_partials, with_launch_advice
+from reducelab.check.diagnosis import Diagnosis, unwritten_results, with_launch_advice
+from reducelab.check.formula_diagnosis import FormulaDiagnosis
+from reducelab.check.formula_probes import choose_formula_probes
 from reducelab.check.launcher import Launcher
 from reducelab.check.lost_extremes import places_in_turn, suspects
 from reducelab.check.merging import causes, merge
-from reducelab.check.probes import Probe, Promise, choose_probes
-from reducelab.check.readings import hiding_nothing, with_division, with_rounding
-from reducelab.check.special_values import DESCRIPTIONS, NOT_FINITE
+from reducelab.check.probes import Probe, Promise, choose_probes, promise_of
+from reducelab.check.readings import hiding_nothing, settle, with_rounding
 from reducelab.check.verdict import Verdict
 from reducelab.check.work_budget import Forecast, WorkBudget
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.devices.card import Card, load_card
-from reducelab.errors import CompileError
+from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
 from reducelab.harness.case import Attempt
 from reducelab.harness.configure import configure
+from reducelab.harness.geometry import BadSize
 from reducelab.harness.kernels import Target, open_kernel
 from reducelab.harness.program import Program
 from reducelab.harness.settings import Settings
@@ -38,9 +40,10 @@ def check(
     target: Target, settings: Settings | None = None, *, progress: Progress | None = None
 ) -> Verdict:
     """Judge a stage, a file or a source. Compile errors are findings; bad usage raises."""
-    file = open_kernel(target)
+    file, settings = open_kernel(target), settings or Settings()
     try:
-        return check_program(configure(file, settings or Settings()), progress=progress)
+        program = configure(file, settings)
+        return check_program(program, promise=promise_of(program, settings), progress=progress)
     except CompileError as error:
         return Verdict(file, None, tuple(error.findings))
 
@@ -67,13 +70,17 @@ def check_program(
 
 class _Judge:
     def __init__(self, program: Program, budget: WorkBudget, promise: Promise, card: Card) -> None:
-        self.planned = choose_probes(program, card, promise, budget.largest_n)
+        if program.is_op:
+            self.planned = choose_probes(program, card, promise, budget.largest_n)
+        else:
+            self.planned = choose_formula_probes(program, promise, budget.largest_n)
         self.finished = False
         """Whether further launches could only say the same again."""
         self._as_given = program
         self._budget, self._promise, self._forecast = budget, promise, Forecast(budget)
         self._launcher = Launcher(program, card, budget.least_limit)
-        self._launcher.program = with_division(self._launcher, promise)
+        settle(self._launcher, promise)
+        self._refusal: ReducelabError | None = None
         self._findings: list[Finding] = []
         self._answers_right = True
         self._largest_n = 0
@@ -84,7 +91,8 @@ class _Judge:
     def probes(self) -> Iterator[Probe]:
         """The later ones are for a kernel that the earlier ones could not fault."""
         launcher = self._launcher
-        early = 8 * launcher.program.tile  # a slow kernel must have budget left for other orders
+        # A slow kernel must have budget left for other orders.
+        early = 8 * launcher.program.tile * (1 if launcher.program.is_op else 8)
         yield from (each for each in self.planned if each.n <= early)
         if not self._findings:
             most = max(each.n for each in self.planned)
@@ -104,19 +112,20 @@ class _Judge:
 
     def attempt(self, probe: Probe) -> None:
         launcher = self._launcher
-        if not self._forecast.affords(probe.n, launcher.work, essential=probe.essential):
-            self._left_out += 1
+        if not self._forecast.affords(probe.weight, launcher.work, essential=probe.essential):
+            self._left_out += probe.essential or launcher.program.is_op
             return
-        launcher.work_limit = self._forecast.limit(probe.n)
+        launcher.work_limit = self._forecast.limit(probe.weight)
         done = self._launch(probe)
         if done is None:
             return
-        self._forecast.record(probe.n, done.work)
+        self._forecast.record(probe.weight, done.work)
         if _too_slow(done) and len(done.findings) == 1 and self._largest_n > launcher.program.tile:
             self._left_out += 1
             return
         self._largest_n = max(self._largest_n, probe.n)
         found = [placed(each, launcher.program) for each in self._faults(done, probe)]
+        found = [_with_sizes(each, done) for each in found]
         if not self._printed or (found and not self._findings):
             self._printed = "".join(each.printed for each in done.outcomes)
         for note in done.outcomes[0].notes:
@@ -127,6 +136,8 @@ class _Judge:
         )
 
     def verdict(self) -> Verdict:
+        if self._refusal and not self._largest_n:
+            raise self._refusal
         program = replace(self._launcher.program, grid=self._as_given.grid)
         notes = list(self._notes.values())
         if self._left_out and not self.finished:
@@ -134,10 +145,13 @@ class _Judge:
                 f"This kernel is slow to simulate, so {self._left_out} of the inputs were left out."
             )
         notes += program.assumed
+        if not program.checks_answer:
+            notes.append(
+                'Its answer was not checked. For that, put computes="..." in its launch line.'
+            )
         notes += [_at(note.lines, note.message) for note in compile_ptx(program.unit()).notes]
         if not self._findings:
-            source = program.file.source
-            host = "the file's host code, and " if source.text != source.device_code else ""
+            host = "the file's host code, and " if program.file.source.has_host_code else ""
             notes.append(f"Not covered: {host}larger inputs, such as those past 2^31 elements.")
         return Verdict(
             program.file,
@@ -155,10 +169,16 @@ class _Judge:
         return self._forecast.affords(n, self._launcher.work, essential=True)
 
     def _launch(self, probe: Probe) -> Attempt | None:
-        launcher, op = self._launcher, self._launcher.program.op
-        after = probe.case(op, variant=1) if probe.second_launch else None
+        launcher, program = self._launcher, self._launcher.program
         try:
-            done = launcher.attempt(probe.case(op), order=probe.order, after=after)
+            if (case := probe.case(program)) is None:
+                return None
+            after = probe.case(program, variant=1) if probe.second_launch else None
+            done = launcher.attempt(case, order=probe.order, after=after)
+        except BadSize as error:
+            self._refusal = self._refusal or error
+            self._notes.setdefault("bad size", f"Some sizes were left out: {error}.")
+            return None
         except LaunchRefused as error:
             if not self._largest_n:
                 raise
@@ -172,8 +192,8 @@ class _Judge:
         # With no fault, `unsupported` means only that this input has no one right answer.
         found = [each for each in done.findings if faulted or each.kind == "wrong-result"]
         wrong = next((each for each in found if each.kind == "wrong-result"), None)
-        if wrong and probe.special and probe.special in NOT_FINITE:
-            note = f"When {DESCRIPTIONS[probe.special]}, it differs from NumPy: {wrong.message}."
+        if wrong and probe.not_finite:
+            note = f"When {probe.not_finite}, it differs from NumPy: {wrong.message}."
             self._notes.setdefault("not finite", note)
             found.remove(wrong)
             wrong = None
@@ -181,14 +201,16 @@ class _Judge:
             launcher.program = rounding
             found.remove(wrong)
             wrong = None
-        self._answers_right &= bool(done.answers) and not wrong
+        self._answers_right &= done.answers is not None and not wrong
         known = any(each.kind == "wrong-result" for each in self._findings)
         if not known and not done.outcomes[0].findings:
-            if unwritten := unwritten_partials(launcher, done):
+            if unwritten := unwritten_results(launcher, done):
                 self._answers_right = False
                 return [unwritten]
             if wrong and not faulted:
-                return [diagnose(launcher, done, probe, wrong, self._budget.diagnosis)]
+                kind = Diagnosis if launcher.program.is_op else FormulaDiagnosis
+                cheap = done.work <= self._budget.diagnosis
+                return [kind(launcher, done, wrong).of(probe, cheap=cheap)]
         when = "on a second launch" if probe.second_launch else probe.order
         return [
             with_launch_advice(
@@ -212,6 +234,16 @@ class _Judge:
             f"so it was run with {FEW_BLOCKS}."
         )
         return done
+
+
+def _with_sizes(finding: Finding, done: Attempt) -> Finding:
+    """n alone does not say which shape it was."""
+    sizes, program = dict(done.plan.sizes), done.plan.program
+    if program.is_op:
+        return finding
+    words = ", ".join(f"{name} = {size:,}" for name, size in sizes.items())
+    message = f"{finding.message} ({words})" if len(sizes) > 1 else finding.message
+    return replace(finding, message=message, details={**finding.details, "sizes": sizes})
 
 
 def _at(lines: tuple[int, ...], note: str) -> str:

@@ -24,7 +24,7 @@ MARKED = 11  # a value to follow, whose square fits any type too
 def with_launch_advice(finding: Finding, done: Attempt) -> Finding:
     """Some faults in the use of `out` mean only that the launch line does not fit."""
     program = done.plan.program
-    if finding.details.get("variable") != "out" or not program.whole_array:
+    if finding.details.get("variable") != program.signature.result or not program.leaves_one_value:
         return finding
     if finding.kind == "uninitialized" and program.output == "partials":
         fix = "If the blocks all add into out[0], say so with `// reducelab: output=total`. "
@@ -35,57 +35,66 @@ def with_launch_advice(finding: Finding, done: Attempt) -> Finding:
     return finding
 
 
-def unwritten_partials(launcher: Launcher, done: Attempt) -> Finding | None:
+def unwritten_results(launcher: Launcher, done: Attempt) -> Finding | None:
     """It is a fault even when the leftovers happen not to change the answer."""
-    if not (untouched := launcher.untouched).any():
+    untouched, program = launcher.untouched, launcher.program
+    if not any(each.any() for each in untouched.values()):
         return None
     launcher.attempt(done.case, leftovers=0)
-    slots = np.flatnonzero(untouched & launcher.untouched)
-    if not slots.size:
-        return None
-    message = f"nothing writes out[{slots[0]}]"
-    if slots.size > 1:
-        message += f", or {slots.size - 1:,} more of the {untouched.size:,} partial results"
-    program = launcher.program
-    stores = path_of(program).stores
-    lines = first_few(stores[:1], bypassing(program, stores), stores)
-    blank = Finding("wrong-result", (), "", n=done.case.data.size)
-    return _because(blank, "unwritten", lines, message, slot=int(slots[0]))
+    for name, before in untouched.items():
+        if (slots := np.flatnonzero(before & launcher.untouched[name])).size:
+            partial = done.plan.last_output(name).partial
+            message = f"nothing writes {name}[{slots[0]}]"
+            if slots.size > 1:
+                kind = "partial results" if partial else "results"
+                message += f", or {slots.size - 1:,} more of the {before.size:,} {kind}"
+            stores = path_of(program).stores
+            lines = first_few(stores[:1], bypassing(program, stores), stores)
+            if not partial:
+                lines = first_few(
+                    with_control(program, stores), lines, feeding(program, stores), most=4
+                )
+            blank = Finding("wrong-result", (), "", n=done.case.n)
+            cause = "unwritten" if partial else "uncovered"
+            return _because(blank, cause, lines, message, slot=int(slots[0]))
+    return None
 
 
-def diagnose(
-    launcher: Launcher, done: Attempt, probe: Probe, finding: Finding, most_work: int
-) -> Finding:
-    """The finding about a wrong answer, with its cause and its lines if they can be found."""
-    return _Diagnosis(launcher, done, finding).of(probe, cheap=done.work <= most_work)
+class Diagnosis:
+    """Finds the cause and the lines of a wrong answer to an op, if it can."""
 
-
-class _Diagnosis:
     def __init__(self, launcher: Launcher, done: Attempt, finding: Finding) -> None:
         assert done.answers
         self.launcher, self.program, self.op = launcher, launcher.program, launcher.program.op
+        self.case, self.source = done.case, launcher.program.signature.source
         self.data, self.path = done.case.data, path_of(launcher.program)
         self.got, self.right = (
             done.answers[0].flat[0].item(),
             done.case.expected[0].values[0].item(),
         )
-        self.witness = Witness(self.data)
+        self.witness = Witness(self.program, self.case)
         self.in_step = launcher.attempt(done.case, observers=[self.witness])
         self.finding = replace(finding, lines=first_few(self.path.combines, self.path.lines))
 
-    def of(self, probe: Probe, *, cheap: bool) -> Finding:
-        seen, reads = self.witness.lines, self.witness.reads
+    def by_condition(self, probe: Probe) -> Finding | None:
+        seen = self.witness.lines
         if probe.second_launch and not self.in_step.findings:
             lines = first_few(seen["atomics"], seen["variables"])
             return self.because("state", lines, "it is right on a first launch, but not a second")
         if probe.order and not self.in_step.findings:
             lines = SimulatedDevice(self.launcher.card).order_lines(self.program.unit())
             fact = f"it is right when all run in step, but not {probe.order}"
-            return self.because("order", first_few(lines, seen["out"]), fact)
-        whole = self.data.ndim == 1
+            return self.because("order", first_few(lines, seen["results"]), fact)
+        return None
+
+    def of(self, probe: Probe, *, cheap: bool) -> Finding:
+        """Unless the launch was `cheap`, it is not repeated again and again."""
+        if finding := self.by_condition(probe):
+            return finding
+        whole, reads = self.data.ndim == 1, self.witness.reads
         if whole and not (reads.all() if self.op.name in (*SUMS, "var") else reads.any()):
             return self.unread()
-        if probe.special and not self.fails(replace(probe, special=None).case(self.op)):
+        if probe.special and not self.fails(replace(probe, special=None).for_op(self.op)):
             fact = f"it is wrong when {DESCRIPTIONS[probe.special]}"
             if probe.special == "far from zero":
                 return self.because("cancellation", self.finding.lines, fact)
@@ -113,7 +122,9 @@ class _Diagnosis:
         if self.fails(case("plain")) and self.fails(case("opposite")):
             marked = np.full_like(data, MARKED + (-4 if op.name == "max" else 4))
             return self.lost(winner, marked, MARKED)
-        fact = f"it finds the {op.name} at in[{winner}] among other values, but not among these"
+        fact = (
+            f"it finds the {op.name} at {self.source}[{winner}] among other values, but not these"
+        )
         if got == op.roots[0].neutral or (data == got).any():
             return self.because("comparison", first_few(self.path.stores, self.path.combines), fact)
         return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
@@ -141,12 +152,12 @@ class _Diagnosis:
                 return self.lost(good, np.zeros_like(data), marked)
             twice = self.path.loads if self.witness.reads[good] > 1 else self.path.combines
             lines = first_few(self.path.stores[:1], with_control(self.program, twice))
-            fact = f"in[{good}] is counted {times:g} times"
+            fact = f"{self.source}[{good}] is counted {times:g} times"
             return self.because("repeated", lines, fact, element=good)
         if data.size > self.program.number.largest_whole:
             return self.finding
         if self.fails(only(0, bad, ones)):
-            fact = f"in[{good}] counts when it is alone, but not together with those before it"
+            fact = f"{self.source}[{good}] counts when it is alone, but not with those before it"
             if self.path.narrowings and bad > 2**8:
                 return self.narrow(fact)
             lines = first_few(with_control(self.program, self.path.stores), self.path.combines)
@@ -160,18 +171,18 @@ class _Diagnosis:
 
     def unread(self) -> Finding:
         unread = np.flatnonzero(self.witness.reads == 0)
-        fact = f"no thread reads in[{unread[0]}]"
+        fact = f"no thread reads {self.source}[{unread[0]}]"
         if unread.size > 1:
-            fact += f", or {unread.size - 1:,} more elements up to in[{unread[-1]}]"
-        loads = self.path.loads or tuple(self.witness.lines["out"])
+            fact += f", or {unread.size - 1:,} more elements up to {self.source}[{unread[-1]}]"
+        loads = self.path.loads or tuple(self.witness.lines["results"])
         lines = first_few(with_control(self.program, loads), feeding(self.program, loads))
         return self.because("unread", lines, fact, element=int(unread[0]))
 
     def lost(self, element: int, others: Array, mapped: int) -> Finding:
-        others[element], trail = MARKED, Trail(mapped)
+        others[element], trail = MARKED, Trail(mapped, self.program.signature.result)
         self.launcher.attempt(Case.of(self.op, others), observers=[trail])
         lines = first_few(with_control(self.program, trail.lost_at()), self.path.combines)
-        fact = f"in[{element}] is loaded, but never reaches the result"
+        fact = f"{self.source}[{element}] is loaded, but never reaches the result"
         return self.because("lost", lines, fact, element=element)
 
     def identity(self, fact: str) -> Finding:

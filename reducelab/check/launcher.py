@@ -36,8 +36,8 @@ class Launcher:
     work_limit: int
     launches: int = 0
     work: int = 0
-    untouched: Array = field(default_factory=lambda: np.empty(0, bool))
-    """For each slot of the latest attempt's `out`, whether it still holds the leftovers."""
+    untouched: dict[str, Array] = field(default_factory=dict)
+    """For each slot of each result of the latest attempt, whether it still holds the leftovers."""
 
     def attempt(
         self,
@@ -55,11 +55,19 @@ class Launcher:
             self._count(attempt(self.program, after, device, finish_on_host=True))
         device.observers = observers
         with attempting(self.program, case, device, finish_on_host=True) as done:
-            out = done.passes.download(done.plan.passes[0].output)
-        self.untouched = (out.view(np.uint8).reshape(len(out), -1) == leftovers).all(axis=1)
+            results = {each.slot.name for each in self.program.signature.results}
+            self.untouched = {
+                out.name: _untouched(done.passes.download(out), leftovers)
+                for out in done.plan.passes[0].outputs
+                if out.name in results and out.name not in done.plan.inputs
+            }
         self._count(done)
         return done
 
     def _count(self, done: Attempt) -> None:
         self.launches += 1
         self.work += done.work
+
+
+def _untouched(array: Array, leftovers: int) -> Array:
+    return np.asarray((array.view(np.uint8).reshape(len(array), -1) == leftovers).all(axis=1))

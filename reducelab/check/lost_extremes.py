@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from reducelab.check.formula_values import STEP
 from reducelab.check.launcher import Launcher
-from reducelab.check.probes import Probe, Promise
+from reducelab.check.probes import Probe, Promise, most_n
 from reducelab.check.values import is_extreme
 from reducelab.devices.card import WARP
-from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.ops import ARGS
 from reducelab.harness.case import Case
+from reducelab.harness.geometry import BadSize, fitted
 from reducelab.sim.events import Access, Observer
 from reducelab.sim.kernel import LaunchRefused
 from reducelab.sim.lanes import Array, Lanes, Value
@@ -24,7 +25,6 @@ from reducelab.sim.ptx.dataflow import LOADS
 MOST_ELEMENTS = 2**17
 MOST_LAUNCHES = 8
 MOST_SUSPECTS = 2
-STEP = 37  # from one block's place to the next one's: a prime, so that every place gets a turn
 BACKGROUND, PLANTED = 50, {"max": 57, "min": 43}
 
 
@@ -36,7 +36,10 @@ def places_in_turn(launcher: Launcher, promise: Promise, spare_work: int) -> Ite
     program = launcher.program
     few_blocks = isinstance(program.grid, int) and program.grid * MOST_LAUNCHES < program.block
     if program.whole_array and (program.op.name in ARGS or (is_extreme(program.op) and few_blocks)):
-        n, limit = max(promise.shapes, default=(program.block,))[0], launcher.work + spare_work
+        n, limit = (
+            max(promise.shapes, default=fitted(program, (program.block,)))[0],
+            launcher.work + spare_work,
+        )
         for turn in range(min(n, program.block)):
             if turn < WARP or launcher.work < limit:
                 yield Probe((n,), winner=turn * STEP % min(n, program.block), essential=True)
@@ -47,8 +50,9 @@ def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool
     op, tile = program.op, program.tile
     if not is_extreme(op) or not program.whole_array:
         return []
-    promised = max(promise.shapes, default=(0,))[0]
-    n = promised or min(MOST_ELEMENTS, DTYPES[program.parameters[2].dtype].largest_whole)
+    pinned = fitted(program, (1,)) if program.signature.pinned else (0,)
+    promised = max(promise.shapes, default=pinned)[0]
+    n = promised or most_n(program, MOST_ELEMENTS)
     while n and not affords(n):
         n = 0 if promised else n // 2
     count = min(program.grid if isinstance(program.grid, int) else tile, tile, n // tile)
@@ -57,14 +61,14 @@ def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool
     blocks, planted = np.arange(count), PLANTED[op.name]
     for first in range(0, tile, count)[:MOST_LAUNCHES]:
         places = blocks * tile + (first + blocks) * STEP % tile
-        data = np.full(promised or count * tile, BACKGROUND, op.dtype.numpy)
+        data = np.full(promised or fitted(program, (count * tile,)), BACKGROUND, op.dtype.numpy)
         data[places] = planted
         exports = _Exports(np.array(planted, op.accumulator).tobytes())
         if not affords(data.size):
             break
         try:
             launcher.attempt(Case.of(op, data), observers=[exports])
-        except LaunchRefused:  # too many blocks for a cooperative launch
+        except (LaunchRefused, BadSize):  # too many blocks for a cooperative launch
             break
         if (missing := places[~np.isin(blocks, list(exports.blocks))]).size:
             return [
@@ -87,7 +91,7 @@ class _Exports(Observer):
 
     def on_access(self, access: Access, values: list[Value]) -> None:
         region, lanes, value = access.region, access.lanes, values[-1]
-        if region.space != "global" or region.name == "in" or access.instruction.name in LOADS:
+        if region.space != "global" or access.instruction.name in LOADS:
             return
         if value.itemsize == len(self._wanted):
             bits = value.view(f"u{value.itemsize}")

@@ -6,16 +6,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reducelab.check.special_values import NOT_FINITE, Special, suits, with_special
+from reducelab.check.formula_values import negated, with_winners
+from reducelab.check.special_values import (
+    DESCRIPTIONS,
+    NOT_FINITE,
+    STYLE_DESCRIPTIONS,
+    Special,
+    suits,
+    with_special,
+)
 from reducelab.check.values import Style, contenders, is_extreme, is_sum, summands
-from reducelab.compiler.ptx import Parameter
 from reducelab.devices.card import WARP, Card
 from reducelab.errors import ReducelabError
-from reducelab.formula.dtypes import DTYPES
+from reducelab.formula import samples
 from reducelab.formula.ops import ARGS, Op
-from reducelab.harness.case import Case
+from reducelab.harness.case import Case, styled_case
+from reducelab.harness.geometry import fitted, growth
 from reducelab.harness.program import Program
-from reducelab.harness.shape import Shape
+from reducelab.harness.settings import Settings
+from reducelab.harness.shape import Shape, shape_for
 from reducelab.sim.schedule import Schedule
 
 # Primes, so that every block and every wide load meets a ragged end. The steps between them are
@@ -47,6 +56,14 @@ class Promise:
     """Whole numbers to try at every essential size, as well as the usual values."""
 
 
+def promise_of(program: Program, settings: Settings) -> Promise:
+    """From --n SIZES and --shape."""
+    given = [*settings.sizes, *filter(None, [settings.shape])]
+    if any(0 in shape for shape in given):
+        raise ReducelabError("a kernel is checked on sizes from 1 up")
+    return Promise(tuple(dict.fromkeys(shape_for(program, shape) for shape in given)))
+
+
 @dataclass(frozen=True)
 class Probe:
     shape: Shape
@@ -62,11 +79,42 @@ class Probe:
     """The order in which blocks and warps run. None is all in step."""
     second_launch: bool = False
 
+    # For a formula.
+    values: samples.Style = "plain"
+    negated: bool = False
+    reduction: int | None = None
+    """The one whose winners are moved, to `winner` in the first row."""
+    threads: int = 0
+    """Those of the launch, where they are not in proportion to n."""
+
     @property
     def n(self) -> int:
         return math.prod(self.shape)
 
-    def case(self, op: Op, variant: int = 0) -> Case:
+    @property
+    def weight(self) -> int:
+        """What the cost of simulating it grows with."""
+        return self.n + self.threads
+
+    @property
+    def not_finite(self) -> str | None:
+        """How its values are not all finite, in words."""
+        if self.special and self.special in NOT_FINITE:
+            return DESCRIPTIONS[self.special]
+        if self.values in ("masked", *samples.NOT_FINITE):
+            return STYLE_DESCRIPTIONS[self.values]
+        return None
+
+    def case(self, program: Program, variant: int = 0) -> Case | None:
+        """None if a formula has no such input."""
+        if program.is_op:
+            return self.for_op(program.op, variant)
+        case = styled_case(program, self.shape, self.values, self.n + variant)
+        if case and self.reduction is not None:
+            return with_winners(program, case, self.reduction, self.winner)
+        return negated(program, case) if case and self.negated else case
+
+    def for_op(self, op: Op, variant: int = 0) -> Case:
         seed = self.n + max(self.winner, 0) + variant
         random = np.random.default_rng(seed)
         if self.between:
@@ -99,7 +147,9 @@ def choose_probes(program: Program, card: Card, promise: Promise, largest_n: int
             f"a grid of {program.grid:,} blocks is too large to check: the limit is 2^26 threads, "
             "far more than a card holds, so use a smaller grid"
         )
-    axis = None if program.whole_array else 1
+    axis = None if program.whole_array else -1
+    if program.whole_array and program.signature.pinned and not promise.shapes:
+        promise = replace(promise, shapes=(fitted(program, (1,)),))
     if promise.shapes:
         sized = [Probe(shape, axis=axis, essential=True) for shape in promise.shapes]
         small, typical = sized[0], sized[-1]
@@ -118,19 +168,23 @@ def choose_probes(program: Program, card: Card, promise: Promise, largest_n: int
     ]
     if promise.shapes:  # in the order that their author chose
         return list(dict.fromkeys(probes))
-    counts = [DTYPES[each.dtype] for each in program.parameters if _is_count(each)]
-    most = min([largest_n, *(each.largest_whole for each in counts)])
-    fitting = (each for each in dict.fromkeys(probes) if 1 <= each.n <= most)
+    probes = [replace(each, shape=fitted(program, each.shape)) for each in probes if each.n]
+    fitting = (each for each in dict.fromkeys(probes) if each.n <= most_n(program, largest_n))
     return sorted(fitting, key=lambda probe: probe.n)
 
 
-def _is_count(parameter: Parameter) -> bool:
-    return not parameter.pointer and parameter.dtype in DTYPES
+def most_n(program: Program, limit: int) -> int:
+    """The limit, or less if the kernel's sizes are of a narrow type."""
+    counts = (each.number for each in program.signature.slots if each.counts)
+    sizes = counts if len(program.signature.scalars) <= len(program.signature.axes) else ()
+    return min([limit, *(each.largest_whole for each in sizes if each)])
 
 
 def lap(program: Program, card: Card) -> int:
     """The elements that one block covers, or a fixed grid in one turn of its loop."""
     grid = program.grid
+    if isinstance(grid, tuple):
+        return growth(program, (1,) * len(program.signature.axes), 0)[1] or program.tile
     if isinstance(grid, str):
         grid = card.sms * card.resident_blocks(program.block, program.shared_bytes)
     return program.tile * (grid or 1)

@@ -35,6 +35,21 @@ DESCRIPTIONS: dict[Special, str] = {
     "infinity": "some elements are infinity",
     "-infinity": "some elements are -infinity",
 }
+STYLE_DESCRIPTIONS = {
+    "positive": "the elements are all positive",
+    "negative": "the elements are all negative",
+    "fractions": DESCRIPTIONS["fractions"],
+    "zeros": DESCRIPTIONS["some zeros"],
+    "negative-zeros": DESCRIPTIONS["-0.0"],
+    "ties": "many elements are equal",
+    "offset": DESCRIPTIONS["far from zero"],
+    "wide": "the elements are large",
+    "masked": "part of each row is -infinity",
+    "masked-rows": "whole rows are -infinity",
+    "nan": DESCRIPTIONS["NaN"],
+    "infinities": "some elements are infinite",
+}
+"""The same for the styles of a formula's samples."""
 FAR = 10_000
 
 

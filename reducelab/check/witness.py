@@ -5,6 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from reducelab.formula.reference import Array
+from reducelab.harness.case import Case
+from reducelab.harness.program import Program
 from reducelab.sim.events import Access, Observer, Path
 from reducelab.sim.lanes import Lanes, Value
 from reducelab.sim.ptx.dataflow import ATOMICS, LOADS
@@ -15,33 +17,91 @@ SHUFFLE = ""
 
 
 class Witness(Observer):
-    def __init__(self, data: Array) -> None:
-        self.reads = np.zeros(data.size, np.int64)
-        """How often each element of the input was loaded."""
+    def __init__(self, program: Program, case: Case) -> None:
+        self.reads_by_line: dict[str, dict[int, Array]] = defaultdict(dict)
+        """For each input, how often each line loaded each element."""
         self.lines: dict[str, dict[int, None]] = defaultdict(dict)
-        """Those that touched "in" and "out", and for other memory its "atomics" and "variables"."""
-        self._itemsize = data.itemsize
+        """Those that touched "results", and for other memory its "atomics" and "variables"."""
+        self._signature = signature = program.signature
+        self._inputs = {
+            each.slot.name: (case.arrays.get(each.name, case.data).size, each.slot.numpy.itemsize)
+            for each in signature.inputs
+        }
+
+    @property
+    def reads(self) -> Array:
+        """How often each element of the main input was loaded."""
+        name = self._signature.source
+        return sum(self.reads_by_line[name].values(), np.zeros(self._inputs[name][0], np.int64))
 
     def takes_turns_together(self, path: Path) -> bool:
         return True
 
     def on_access(self, access: Access, values: list[Value]) -> None:
-        region, instruction = access.region, access.instruction
-        if region.space != "global":
+        name, instruction = access.region.name, access.instruction
+        line = instruction.place.line
+        if access.region.space != "global":
             return
-        other = "atomics" if instruction.name in ATOMICS else "variables"
-        name = region.name if region.name in ("in", "out") else other
-        self.lines[name][instruction.place.line] = None
-        if name == "in" and instruction.name not in ("st", "red"):
-            first = access.lanes.flatten(expand(access.at)).astype(np.int64) // self._itemsize
-            for step in range(max(1, access.size // self._itemsize)):
-                np.add.at(self.reads, first + step, 1)
+        if any(name == each.slot.name for each in self._signature.results):
+            self.lines["results"][line] = None
+        elif name not in self._inputs:
+            self.lines["atomics" if instruction.name in ATOMICS else "variables"][line] = None
+        if name in self._inputs and instruction.name not in ("st", "red"):
+            size, itemsize = self._inputs[name]
+            if line not in self.reads_by_line[name]:
+                self.reads_by_line[name][line] = np.zeros(size, np.int64)
+            first = access.lanes.flatten(expand(access.at)).astype(np.int64) // itemsize
+            for step in range(max(1, access.size // itemsize)):
+                np.add.at(self.reads_by_line[name][line], first + step, 1)
+
+
+class Leaks(Observer):
+    """Notes where values may fall out of a tree: a stride left out, or a slot that nobody reads."""
+
+    def __init__(self) -> None:
+        self._distances: dict[int, set[int]] = defaultdict(set)
+        self._unread: dict[str, set[int]] = defaultdict(set)
+        self._readers: dict[str, dict[int, None]] = defaultdict(dict)
+
+    def gaps(self) -> list[int]:
+        """The lines of shuffles whose distances do not halve all the way down to 1."""
+        unrolled = set[int]().union(*(each for each in self._distances.values() if len(each) == 1))
+        steps = {line: unrolled if len(own) == 1 else own for line, own in self._distances.items()}
+        return [line for line, each in steps.items() if sum(each) != 2 * max(each) - 1]
+
+    def lines(self) -> list[int]:
+        """Those that leave slots of a shared array unread, or shuffle over part of a warp."""
+        readers = (
+            line for name, left in self._unread.items() if left for line in self._readers[name]
+        )
+        return [*readers, *(k for k, each in self._distances.items() if 1 < len(each) < 5)]
+
+    def on_access(self, access: Access, values: list[Value]) -> None:
+        name, instruction = access.region.name, access.instruction
+        if access.region.space == "shared":
+            offsets = np.unique(access.lanes.flatten(expand(access.at))).tolist()
+            if instruction.name == "st":
+                self._unread[name].update(offsets)
+            else:
+                self._unread[name].difference_update(offsets)
+                self._readers[name][instruction.place.line] = None
+
+    def on_shuffle(
+        self, instruction: Instruction, lanes: Lanes, source_threads: Value, value: Value
+    ) -> None:
+        if "idx" not in instruction.modifiers:
+            sources, own = (
+                lanes.flatten(each).astype(int) for each in (source_threads, lanes.threads)
+            )
+            if distance := int(np.abs(sources - own).max(initial=0)):
+                self._distances[instruction.place.line].add(distance)
 
 
 class Trail(Observer):
     """Follows a value that only one element has, through memory and shuffles."""
 
-    def __init__(self, value: float) -> None:
+    def __init__(self, value: float, result: str) -> None:
+        self._result = result
         self._forms = [np.array(value, kind) for kind in ("f2", "f4", "f8", "i2", "i4", "i8", "i1")]
         self._last = 0
         self._waits_in: str | None = None
@@ -63,7 +123,7 @@ class Trail(Observer):
             return
         if any(self._shows(access.lanes, value) for value in values):
             self._saw(instruction, None if instruction.name in LOADS else name)
-        elif instruction.name in LOADS or name == "out":
+        elif instruction.name in LOADS or name == self._result:
             self._later.setdefault(instruction.place.line, name)
 
     def on_shuffle(

@@ -12,7 +12,8 @@ from reducelab.sim.lanes import Array, Lanes, Value
 
 
 class BlockLoads(Observer):
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self._source = source
         self._batches: list[Array] = []
         """The bytes of input that each block of each batch has touched."""
         self._columns: Array = np.empty(0, int)
@@ -33,7 +34,7 @@ class BlockLoads(Observer):
         self._count(access, access.lanes.columns.index)
 
     def _count(self, access: Access, columns: Array) -> None:
-        if access.region.name == "in":
+        if access.region.name == self._source:
             lanes = access.lanes
             threads = lanes.rows.size if lanes.active is None else lanes.spread(lanes.active).sum(0)
             np.add.at(self._batches[-1], columns, threads * access.size)

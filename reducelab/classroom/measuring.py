@@ -24,7 +24,7 @@ def measured_shapes(exercise: Exercise, program: Program, card: Card) -> list[Sh
 def measure(
     exercise: Exercise, program: Program, card: Card, shape: Shape, seed: int
 ) -> tuple[Attempt, tuple[Spend, ...]]:
-    loads = BlockLoads()
+    loads = BlockLoads(program.signature.source)
     device = SimulatedDevice(card, observers=[loads], work_limit=WORK_LIMIT)
     case = Case.generate(program.op, shape, None if program.whole_array else 1, seed)
     done = attempt(program, case, device, finish_on_host=True)

@@ -30,12 +30,12 @@ def command(
     reducelab check mine.cu
     reducelab check mine.cu --op max --kernel 'blockMax<256>' --block 256
     """
+    from reducelab.api.ladder import read_settings
     from reducelab.api.targets import open_target
     from reducelab.check.checker import check
-    from reducelab.harness.settings import Settings
     from reducelab.report.check import CheckReport
 
-    settings = Settings(
+    settings = read_settings(
         op=op,
         dtype=dtype,
         block=block,

@@ -19,6 +19,11 @@ def command(
     shared: options.Shared = None,
     output: options.Output = None,
     kernel: options.Kernel = None,
+    computes: options.Computes = None,
+    multiple_of: options.MultipleOf = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
+    shape: options.Shape = None,
     card: options.Card = "t4",
     as_json: options.Json = False,
 ) -> None:
@@ -31,15 +36,14 @@ def command(
     reducelab explain 2
     reducelab explain mine.cu --block 256
     """
+    from reducelab.api.ladder import read_settings
     from reducelab.api.targets import open_target
     from reducelab.devices.card import load_card
     from reducelab.explain.explainer import explain
-    from reducelab.harness.settings import Settings
-    from reducelab.harness.sizes import parse_size
     from reducelab.report.explain import ExplainReport
 
-    settings = Settings(
-        n=None if n is None else parse_size(n),
+    settings = read_settings(
+        n=n,
         op=op,
         dtype=dtype,
         block=block,
@@ -48,6 +52,11 @@ def command(
         shared=shared,
         output=output,
         kernel=kernel,
+        computes=computes,
+        multiple_of=multiple_of,
+        include_dirs=include_dirs,
+        defines=defines,
+        shape=shape,
     )
     with Progress() as progress:
         report = ExplainReport(

@@ -3,7 +3,9 @@
 import inspect
 import shlex
 from collections.abc import Callable
+from dataclasses import fields
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -14,8 +16,11 @@ from reducelab.api.exercise import exercise, handed_out
 from reducelab.check.verdict import Verdict
 from reducelab.cli.app import build_app
 from reducelab.compiler.cpp.source import source_from_text
+from reducelab.compiler.sources import read_define
+from reducelab.compiler.unit import Unit
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.harness.kernels import KernelFile
+from reducelab.harness.settings import Settings
 from reducelab.report.check import CheckReport
 from reducelab.report.report import Report
 
@@ -50,9 +55,12 @@ def run_cell(line: str, cell: str) -> Any:
     if verb == "check" and (name := handed_out(cell, edited=not words)):
         return _exercise([name], cell)  # a starter may have no fault, and yet not be an answer
     function = getattr(reducelab, verb)
-    # The blank line stands for the magic's own, so that line numbers are the cell's.
-    source = source_from_text("\n" + cell, TEXT_NAME)
     others, keywords = _parse(verb, words, function)
+    folders = tuple(map(Path, keywords.pop("include_dirs", ())))
+    defines = tuple(map(read_define, keywords.pop("defines", ())))
+    like = Unit("", Path(TEXT_NAME), defines=defines, include_dirs=folders)
+    # The blank line stands for the magic's own, so that line numbers are the cell's.
+    source = source_from_text("\n" + cell, TEXT_NAME, like=like)
     try:
         result = function(*others, source, **keywords)
     except CompileError as error:
@@ -91,6 +99,9 @@ def _parse(
     }
     if given.pop("no_predicate", False):
         given["predicate"] = False
-    for name in given.keys() - inspect.signature(function).parameters.keys():
+    keywords = {*inspect.signature(function).parameters, "include_dirs", "defines"}
+    if "settings" in keywords:
+        keywords |= {each.name for each in fields(Settings)}
+    for name in given.keys() - keywords:
         raise ReducelabError(f"{flags[name].opts[0]} has no meaning in a cell: leave it out")
     return list(context.params.get("targets", ()))[1:], given

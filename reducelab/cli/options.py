@@ -46,11 +46,21 @@ Op = Annotated[
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="Seed of the generated input.")]
 
 # These override a kernel's `// reducelab:` launch line.
+Computes = Annotated[
+    str | None,
+    Option(
+        "--computes", metavar="FORMULA", help="What your kernel computes, as in 'y = sum(a * b)'."
+    ),
+]
+MultipleOf = Annotated[
+    str | None,
+    Option("--multiple-of", metavar="N", help="Your kernel is meant only for multiples of this."),
+]
 Block = Annotated[
-    int | None,
+    str | None,
     Option(
         "--block",
-        metavar="N",
+        metavar="N|X,Y,Z",
         help="Threads in a block. By default 128, or what the kernel's launch line says.",
     ),
 ]
@@ -63,12 +73,12 @@ Grid = Annotated[
     Option(
         "--grid",
         metavar="N|card",
-        help="Blocks to launch, for a kernel with a grid-stride loop; "
+        help="Blocks to launch: up to three numbers, or arithmetic on the sizes; "
         "card is as many as the card holds at once.",
     ),
 ]
 Shared = Annotated[
-    int | None,
+    str | None,
     Option("--shared", metavar="BYTES", help="Dynamic shared memory for each block."),
 ]
 Output = Annotated[
@@ -83,6 +93,10 @@ Kernel = Annotated[
     str | None,
     Option("--kernel", metavar="NAME", help="Which kernel of your file, as in 'blockSum<256>'."),
 ]
+IncludeDirs = Annotated[
+    list[Path] | None, Option("-I", metavar="DIR", help="A folder of your file's headers.")
+]
+Defines = Annotated[list[str] | None, Option("-D", metavar="NAME=VALUE", help="Define a macro.")]
 
 Shape = Annotated[
     str | None,

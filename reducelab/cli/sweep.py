@@ -42,6 +42,10 @@ def command(
     shared: options.Shared = None,
     output: options.Output = None,
     kernel: options.Kernel = None,
+    computes: options.Computes = None,
+    multiple_of: options.MultipleOf = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
 ) -> None:
     """Plot bandwidth against input size, log-log.
 
@@ -67,6 +71,10 @@ def command(
         shared=shared,
         output=output,
         kernel=kernel,
+        computes=computes,
+        multiple_of=multiple_of,
+        include_dirs=include_dirs,
+        defines=defines,
     )
     chosen = choose_device(device, card)
     if sizes is None:

@@ -36,7 +36,7 @@ def command(
         Option("--step", metavar="N", help="The step whose warps, banks or sectors to draw."),
     ] = None,
     block: Annotated[
-        int | None,
+        str | None,
         Option(
             "--block", metavar="N", help="Threads in a block. By default 64, if the kernel allows."
         ),
@@ -57,6 +57,10 @@ def command(
     shared: options.Shared = None,
     output: options.Output = None,
     kernel: options.Kernel = None,
+    computes: options.Computes = None,
+    multiple_of: options.MultipleOf = None,
+    include_dirs: options.IncludeDirs = None,
+    defines: options.Defines = None,
     shape: options.Shape = None,
     axis: options.Axis = None,
     factor: options.Factor = None,
@@ -101,6 +105,10 @@ def command(
         shared=shared,
         output=output,
         kernel=kernel,
+        computes=computes,
+        multiple_of=multiple_of,
+        include_dirs=include_dirs,
+        defines=defines,
         shape=shape,
         axis=axis,
         factor=factor,

@@ -190,6 +190,6 @@ class GpuDevice:
 
 
 def _write_preset(launch: Launch) -> None:
-    if launch.preset and launch.preset[1]:
-        buffer, contents = launch.preset
-        cuda.memcpy_htod(buffer.address, contents)
+    for buffer, contents in launch.presets:
+        if contents:
+            cuda.memcpy_htod(buffer.address, contents)

@@ -37,7 +37,7 @@ class Launch:
     """NumPy scalars of exactly the parameters' types; a struct is a `np.void`."""
     shared: int = 0
     """Bytes of dynamic shared memory."""
-    preset: tuple[Buffer, bytes] | None = None
+    presets: tuple[tuple[Buffer, bytes], ...] = ()
     """Written before every launch: the identity, for a kernel that adds into its output."""
     cooperative: bool | None = None
     """Whether all its blocks must be resident at once; by default, if it has a grid barrier."""

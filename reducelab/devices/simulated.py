@@ -123,8 +123,7 @@ class SimulatedDevice:
         return self._kernels[unit]
 
     def _launch(self, launch: Launch, progress: Progress | None) -> Outcome:
-        if launch.preset:
-            buffer, contents = launch.preset
+        for buffer, contents in launch.presets:
             self.memory.write(buffer.address, contents)
         return self._kernel(launch.unit).launch(
             launch.grid,

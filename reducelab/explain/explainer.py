@@ -15,16 +15,16 @@ from reducelab.explain.advice import Advice
 from reducelab.explain.patterns import Patterns
 from reducelab.explain.profile import Profile
 from reducelab.explain.rules import advise
-from reducelab.harness.case import Case, attempt
+from reducelab.harness.case import attempt, case_for
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.kernels import Target
-from reducelab.harness.program import Program, require_whole
+from reducelab.harness.program import require_whole
 from reducelab.harness.settings import DEFAULT_N, Settings
+from reducelab.harness.shape import shape_for
 from reducelab.harness.sizes import LARGEST_SIZE
 
 MOST_WORK = 1_500_000
-COLUMNS = 1024
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,14 @@ def explain(
     if program is None or any(each.kind in ("hang", "unsupported") for each in verdict.findings):
         return Explanation(verdict, card)
 
-    n = settings.n or _affordable_size(verdict)
-    require_memory(n, program.op.dtype.itemsize)
+    given = settings.shape or (settings.n or _affordable_size(verdict),)
+    shape = shape_for(program, given, exactly=bool(settings.n or settings.shape))
+    require_memory(math.prod(shape), program.op.dtype.itemsize)
     patterns = Patterns()
     device = SimulatedDevice(card, observers=[patterns])
     counting = partial(progress, f"counting {program.file.title}") if progress else None
-    case = _case(program, n)
-    done, n = attempt(program, case, device, counting, finish_on_host=True), case.data.size
+    case = case_for(program, shape)
+    done, n = attempt(program, case, device, counting, finish_on_host=True), case.n
     verdict = replace(
         verdict,
         findings=tuple(merge(verdict.findings, causes(done.findings))),
@@ -92,14 +93,8 @@ def explain(
     return Explanation(verdict, card, profile, estimate, tuple(advise(profile)))
 
 
-def _case(program: Program, n: int) -> Case:
-    if program.whole_array or program.takes_axes:
-        return Case.generate(program.op, (n,))
-    columns = min(n, COLUMNS)
-    return Case.generate(program.op, (n // columns, columns), 1)
-
-
 def _affordable_size(verdict: Verdict) -> int:
     """The usual 4M, unless the kernel is slow to simulate or `check` could not go far."""
-    growth = MOST_WORK / max(verdict.work, 1) if verdict.complete else 1
+    has_rows = verdict.program and len(verdict.program.signature.axes) > 1
+    growth = MOST_WORK / max(verdict.work, 1) if verdict.complete or has_rows else 1
     return min(DEFAULT_N, 1 << max(0, int(verdict.largest_n * growth).bit_length() - 1))

@@ -1,5 +1,9 @@
 """A source and an op, as a unit to compile. The macros are those that stages/*.cuh read."""
 
+from dataclasses import replace
+from pathlib import Path
+
+from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.cpp.source import Source
 from reducelab.compiler.unit import Unit
 from reducelab.formula.accumulators import Op
@@ -14,12 +18,23 @@ def make_unit(source: Source, kernel: str, op: Op, block: int, **macros: object)
     own = dict.fromkeys(root.own for root in op.roots if root.own)
     if own:
         macros["OWN_OPS"] = 1
-    return Unit(
-        source.device_code,
-        source.path,
-        kernel,
-        defines=tuple((f"REDUCELAB_{name}", str(value)) for name, value in macros.items()),
-        include_dirs=(STAGES_DIR, *(code.path.parent for code in own)),
+    unit = source.unit(kernel)
+    return replace(
+        unit,
+        defines=(
+            *unit.defines,
+            *((f"REDUCELAB_{name}", str(each)) for name, each in macros.items()),
+        ),
+        include_dirs=(*unit.include_dirs, STAGES_DIR, *(code.path.parent for code in own)),
         # Given even when empty: a unit that names a header which cannot be found is never cached.
-        headers=(("reducelab_own_ops.cuh", "".join(code.header for code in own)),),
+        headers=(*unit.headers, ("reducelab_own_ops.cuh", "".join(code.header for code in own))),
     )
+
+
+def uses_macros(source: Source) -> bool:
+    """Whether the op and the block can change what it compiles to."""
+    unit = source.unit("")
+    files = bundle(replace(unit, include_dirs=(*unit.include_dirs, STAGES_DIR)))
+    texts = [files.text, *files.headers.values()]
+    ours = any((STAGES_DIR / Path(name).name).is_file() for name in files.headers)
+    return ours or bool(files.search_path) or any("REDUCELAB_" in text for text in texts)

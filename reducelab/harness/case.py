@@ -1,22 +1,28 @@
-"""A test case: an input with its right answers. And one run of a kernel on it."""
+"""A test case: inputs with their right answers. And one run of a kernel on it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from reducelab.devices.card import Card
 from reducelab.devices.protocol import Device, Launch, Progress
+from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula import inputs
-from reducelab.formula.answers import judge, proves_little
+from reducelab.formula.answers import judge, judge_formula, proves_little
 from reducelab.formula.ops import SUMS, Op
 from reducelab.formula.reference import Array, Expected, as_rows, reference
+from reducelab.formula.samples import Style
+from reducelab.harness.arrays import make_inputs, packed, work_out_answers
 from reducelab.harness.layout import Layout, lay_out, normalise_axes
 from reducelab.harness.passes import Passes, Plan
-from reducelab.harness.planning import plan_passes
+from reducelab.harness.planning import plan_launch, plan_passes
 from reducelab.harness.program import Program
 from reducelab.harness.schedule import Schedule
+from reducelab.harness.signature import Shape
 from reducelab.sim.outcome import Outcome
 
 Axes = int | tuple[int, ...] | None
@@ -26,9 +32,17 @@ DRAWS = 4
 @dataclass(frozen=True)
 class Case:
     data: Array
-    """In C order."""
+    """The main input, in C order."""
     axes: tuple[int, ...]
     expected: tuple[Expected, ...]
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    """Unless it is for an op: every input and scalar, by name."""
+    sizes: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def n(self) -> int:
+        """The main input's elements. With no formula, what the sizes multiply to."""
+        return self.data.size if self.expected else math.prod(self.sizes.values())
 
     @classmethod
     def of(cls, op: Op, data: Array, axis: Axes = None, *, sums_are_exact: bool = False) -> "Case":
@@ -55,6 +69,49 @@ class Case:
         return self.data.size > 0 and any(proves_little(each, depth) for each in self.expected)
 
 
+def case_for(program: Program, shape: Shape, seed: int = 0, axis: Axes = None) -> Case:
+    """Ordinary values for any program. `shape` has a size for each of its signature's axes."""
+    if program.is_op:
+        matrix = program.signature.form == "matrix"
+        return Case.generate(program.op, shape, 1 if matrix and axis is None else axis, seed)
+    case = styled_case(program, shape, "plain", seed)
+    assert case
+    return case
+
+
+def case_with(program: Program, case: Case, data: Array) -> Case:
+    """A formula's case, with the user's own array for its main input."""
+    if not program.checks_answer or case.data.size != data.size:
+        raise ReducelabError(
+            f"{program.file.name} needs a formula, and an input of that formula's shape"
+        )
+    arrays = {**case.arrays, program.signature.inputs[0].name: data.reshape(case.data.shape)}
+    return case_of(program, arrays, case.sizes)
+
+
+def styled_case(program: Program, shape: Shape, style: Style, seed: int) -> Case | None:
+    """For a formula, or for none. None if such values are outside the formula's domain."""
+    sizes = program.signature.sizes(shape)
+    made = make_inputs(program, sizes, style, seed)
+    return _case(program, made.arrays, sizes, made.expected) if made else None
+
+
+def case_of(program: Program, arrays: Mapping[str, Array], sizes: Mapping[str, int]) -> Case:
+    """For a formula, with these inputs."""
+    return _case(program, arrays, sizes, work_out_answers(program, arrays))
+
+
+def _case(
+    program: Program,
+    arrays: Mapping[str, Array],
+    sizes: Mapping[str, int],
+    expected: tuple[Expected, ...],
+) -> Case:
+    inputs = program.signature.inputs
+    data = arrays[inputs[0].name] if inputs else np.empty(0, program.op.dtype.numpy)
+    return Case(data, tuple(range(data.ndim)), expected, arrays, sizes)
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One run of a plan on a case."""
@@ -64,7 +121,7 @@ class Attempt:
     launches: list[Launch]
     outcomes: list[Outcome]
     answers: tuple[Array, ...] | None
-    """One array for each root. None when a fault stopped the kernel."""
+    """One array for each result or root. None when a fault stopped the kernel."""
     findings: tuple[Finding, ...]
     tolerance: float
     """The largest error that any output was allowed."""
@@ -86,22 +143,35 @@ def attempting(
     finish_on_host: bool = False,
 ) -> Iterator[Attempt]:
     """Run and verify. Within the `with` block, the launches can be run again or timed."""
-    data = case.data
-    # Uploaded afresh each time, since a kernel may work in place.
-    buffer = device.upload(data.reshape(-1), "in")
-    try:
-        layout = contiguous(program.op, data.shape, case.axes, buffer.address)
-        plan = plan_passes(program, layout, device.card, schedule, finish_on_host=finish_on_host)
-        with Passes(plan, device) as passes:
-            outcomes = device.run(passes.launches, progress)
-            answers = passes.read() if all(each.finished for each in outcomes) else None
-            wrong, tolerance = verify(plan, case, answers)
-            findings = (*_once_each(plan, outcomes, data.size), *([wrong] if wrong else []))
-            yield Attempt(
-                case, plan, passes.launches, outcomes, answers, findings, tolerance, passes
-            )
-    finally:
-        device.free(buffer)
+    with ExitStack() as stack:
+        addresses = {}
+        # Uploaded afresh each time, since a kernel may work in place.
+        given = case.arrays or {each.name: case.data for each in program.signature.inputs}
+        for name, array in packed(program, given).items():
+            stack.callback(device.free, buffer := device.upload(array, name))
+            addresses[name] = buffer.address
+        plan = plan_case(program, case, device.card, addresses, schedule, finish_on_host)
+        passes = stack.enter_context(Passes(plan, device))
+        outcomes = device.run(passes.launches, progress)
+        answers = passes.read() if all(each.finished for each in outcomes) else None
+        wrong, tolerance = verify(plan, case, answers)
+        findings = (*_once_each(plan, outcomes, case.n), *([wrong] if wrong else []))
+        yield Attempt(case, plan, passes.launches, outcomes, answers, findings, tolerance, passes)
+
+
+def plan_case(
+    program: Program,
+    case: Case,
+    card: Card,
+    addresses: Mapping[str, int],
+    schedule: Schedule | None = None,
+    finish_on_host: bool = False,
+) -> Plan:
+    if not program.is_op:
+        return plan_launch(program, case.sizes, addresses, card, finish_on_host=finish_on_host)
+    address = addresses.get(program.signature.source, 0)
+    layout = contiguous(program.op, case.data.shape, case.axes, address)
+    return plan_passes(program, layout, card, schedule, finish_on_host=finish_on_host)
 
 
 def attempt(
@@ -125,6 +195,11 @@ def verify(
     """What is wrong with the answers, if anything, and the tolerance that they were given."""
     program, op = plan.program, plan.program.op
     expected = case.expected
+    if not program.is_op:
+        tree = program.tree
+        wrong = judge_formula(tree, answers, expected, case.n) if tree and answers else None
+        bounds = (each.tolerance(0) for each in expected)
+        return wrong, max((float(b[np.isfinite(b)].max(initial=0)) for b in bounds), default=0)
     if op.name in SUMS and program.number.floating and _may_round(program, case):
         expected = (_with_rounding(op, case),)
     # One thread may do a whole block's work. reduction.cuh's tuples are held to a tree's error.

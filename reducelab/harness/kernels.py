@@ -1,10 +1,12 @@
 """A kernel's file, and the name that reports give it."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
+from reducelab.compiler.cpp.launch_line import LaunchLine
 from reducelab.compiler.cpp.source import Source, read_source
+from reducelab.formula.stage_macros import uses_macros
 from reducelab.harness.catalog import Stage, find_target
 
 STAGE_FOR_TUPLES = "tuple"
@@ -18,6 +20,12 @@ class KernelFile:
     """Only a label. How a kernel is launched and judged never depends on it."""
     only_headers: tuple[tuple[str, str], ...] | None = None
     """If given, it is compiled confined, and sees these (name, text) in place of any folder."""
+    launch: LaunchLine | None = None
+    """If given, it takes the place of the file's own launch lines."""
+
+    @cached_property
+    def uses_macros(self) -> bool:
+        return uses_macros(self.source)
 
     @property
     def name(self) -> str:

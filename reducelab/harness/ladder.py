@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import reducelab
@@ -14,7 +14,7 @@ from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.inputs import rounded_to_exact
 from reducelab.formula.ops import Op, find_op
 from reducelab.formula.reference import Array
-from reducelab.harness.case import Axes, Case, contiguous
+from reducelab.harness.case import Axes, Case, case_for, case_with, contiguous
 from reducelab.harness.catalog import PAPER
 from reducelab.harness.configure import configure
 from reducelab.harness.host_memory import require_memory
@@ -23,7 +23,8 @@ from reducelab.harness.kernels import Target as Target
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.measure import blank_result, verify_and_time
 from reducelab.harness.npy import load_input
-from reducelab.harness.planning import plan_passes
+from reducelab.harness.passes import Plan
+from reducelab.harness.planning import plan_launch, plan_passes
 from reducelab.harness.program import Program, require_whole
 from reducelab.harness.records import DeviceFacts, Record, Result
 from reducelab.harness.settings import (
@@ -32,12 +33,12 @@ from reducelab.harness.settings import (
     DEFAULT_OP,
     Settings,
 )
-from reducelab.harness.shape import Shape, shape_of
+from reducelab.harness.shape import Shape, shape_for, shape_of
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
 
-Screen = Callable[[Program], tuple[Program, tuple[Finding, ...]]]
+Screen = Callable[[Program, Shape | None], tuple[Program, tuple[Finding, ...]]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Entry:
     ignores: tuple[str, ...] = ()
     """The settings that are meant for the other kernels."""
     screen: Screen | None = None
-    """Looks for faults before it runs at full size, and gives back how it must be launched."""
+    """Looks first for faults that could show at the size asked for, and settles the launch."""
 
     @property
     def title(self) -> str:
@@ -91,9 +92,9 @@ def run(
         data = data.reshape(shape_of(settings, data))
         settings = replace(settings, dtype=find_dtype(data.dtype).name)
     shape = shape_of(settings, data)
-    return _Ladder(_prepare(targets, [shape], settings, device), settings, device, data).run(
-        progress
-    )
+    sized = any(each is not None for each in (settings.n, settings.shape, data))
+    rungs = _prepare(targets, [shape], settings, device, sized=sized)
+    return _Ladder(rungs, settings, device, data).run(progress)
 
 
 def sweep(
@@ -109,7 +110,9 @@ def sweep(
     if not sizes:
         raise ReducelabError("a sweep needs at least one size")
     shapes = [shape_of(replace(settings, n=n), None) for n in sizes]
-    return _Ladder(_prepare(targets, shapes, settings, device), settings, device).run(progress)
+    return _Ladder(_prepare(targets, shapes, settings, device, sized=True), settings, device).run(
+        progress
+    )
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,8 @@ class _Rung:
     program: Program | CompileError
     shape: Shape
     depth: int
+    sized: bool
+    """Whether the user chose the size."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +138,7 @@ class _Ladder:
     settings: Settings
     device: Device
     data: Array | None = None
-    _latest: tuple[tuple[Op, Shape], Case] | None = None
-    _screened: dict[Program, tuple[Program, tuple[Finding, ...]]] = field(default_factory=dict)
+    _latest: tuple[tuple[Op | Program, Shape], Case] | None = None
 
     def run(self, progress: Progress | None) -> Iterator[Result]:
         weights = [math.prod(rung.shape) + 1 for rung in self.rungs]
@@ -163,12 +167,10 @@ class _Ladder:
             if isinstance(program, CompileError):
                 raise program
             if screen := rung.entry.screen:
-                if program not in self._screened:
-                    self._screened[program] = screen(program)
-                program, faults = self._screened[program]
+                program, faults = screen(program, rung.shape if rung.sized else None)
                 if faults:
                     return self._refusal(program, math.prod(rung.shape), faults)
-            case = self._case(program.op, rung.shape)
+            case = self._case(program, rung.shape)
             result = verify_and_time(
                 program, case, self.device, advance, keepdims=settings.keepdims
             )
@@ -178,21 +180,25 @@ class _Ladder:
                 rung.entry.file,
                 math.prod(rung.shape),
                 find_dtype(settings.dtype or DEFAULT_DTYPE).name,
-                str(settings.op or launch.op or DEFAULT_OP),
-                settings.block or launch.block or DEFAULT_BLOCK,
+                str(settings.op or settings.computes or launch.op or launch.computes or DEFAULT_OP),
+                next(
+                    (b for b in (settings.block, launch.block) if isinstance(b, int)), DEFAULT_BLOCK
+                ),
             )
             return replace(blank, findings=tuple(error.findings))
         if result.ok and case.weak(rung.depth):
             return self._second_opinion(program, rung, result)
         if result.ok and result.tolerance and self.data is not None:
-            return self._without_rounding(program, case, result)
+            return self._without_rounding(program, case, rung.shape, result)
         return result
 
-    def _without_rounding(self, program: Program, case: Case, result: Result) -> Result:
+    def _without_rounding(
+        self, program: Program, case: Case, shape: Shape, result: Result
+    ) -> Result:
         """A tolerance can hide lost elements, so the kernel must also pass where there is none."""
-        data = rounded_to_exact(program.op, case.data, case.axes)
+        data = rounded_to_exact(program.op, case.data, case.axes) if program.is_op else None
         if data is None:
-            case = Case.generate(program.op, case.data.shape, case.axes, self.settings.seed)
+            case = case_for(program, shape, self.settings.seed, case.axes)
         else:
             case = Case.of(program.op, data, case.axes)
         other = verify_and_time(program, case, self.device, keepdims=self.settings.keepdims)
@@ -206,18 +212,24 @@ class _Ladder:
         judged = any(each.kind != "unsupported" for each in faults)
         outcome = "found a fault" if judged else "could not judge it"
         note = f"The simulator {outcome}, so this kernel was not {where}."
-        blank = blank_result(program.file, n, op.dtype.name, op.name, program.block)
+        blank = blank_result(program.file, n, op.dtype.name, program.task, program.block)
         return replace(blank, findings=faults, notes=(note,))
 
-    def _case(self, op: Op, shape: Shape) -> Case:
+    def _case(self, kernel: Program | Op, shape: Shape) -> Case:
         """Made once for all the kernels that can share it. Only the latest is kept."""
-        if self._latest is None or self._latest[0] != (op, shape):
+        seed, axis, data = self.settings.seed, self.settings.axis, self.data
+        if isinstance(kernel, Program) and kernel.is_op:
+            axis, kernel = _axis(kernel, self.settings), kernel.op
+        if self._latest is None or self._latest[0] != (kernel, shape):
             self._latest = None
-            if self.data is None:
-                case = Case.generate(op, shape, self.settings.axis, self.settings.seed)
+            if isinstance(kernel, Program):
+                case = case_for(kernel, shape, seed)
+                case = case if data is None else case_with(kernel, case, data)
+            elif data is None:
+                case = Case.generate(kernel, shape, axis, seed)
             else:
-                case = Case.of(op, self.data, self.settings.axis)
-            self._latest = (op, shape), case
+                case = Case.of(kernel, data.reshape(shape), axis)
+            self._latest = (kernel, shape), case
         return self._latest[1]
 
     def _second_opinion(self, program: Program, rung: _Rung, result: Result) -> Result:
@@ -227,7 +239,7 @@ class _Ladder:
         )
         if self.data is None:
             return replace(result, notes=(*result.notes, f"{doubt}."))
-        case = Case.generate(program.op, rung.shape, self.settings.axis, self.settings.seed)
+        case = case_for(program, rung.shape, self.settings.seed, self.settings.axis)
         other = verify_and_time(program, case, self.device, keepdims=self.settings.keepdims)
         if other.ok:
             return replace(result, notes=(*result.notes, f"{doubt}; a generated input passed too."))
@@ -239,6 +251,8 @@ def _prepare(
     shapes: Sequence[Shape],
     settings: Settings,
     device: Device,
+    *,
+    sized: bool,
 ) -> list[_Rung | _PeerRung]:
     """Everything that can be refused is refused here."""
     require_whole("seed", settings.seed, 0, 2**64 - 1)
@@ -257,17 +271,36 @@ def _prepare(
                 require_memory(math.prod(shape), asked.dtype.itemsize)
                 rungs.append(_PeerRung(entry, asked, shape))
                 continue
-            program, depth = programs[number], 0
+            program, depth, own = programs[number], 0, shape
             if isinstance(program, Program):
-                op = program.op
-                layout = contiguous(op, shape, settings.axis)
-                require_memory(math.prod(shape), op.dtype.itemsize, layout.rows * len(op.roots))
-                plan = plan_passes(program, layout, device.card)
-                depth = plan.depth
-                outputs = sum(each.output.nbytes for each in plan.passes)
-                require_memory(math.prod(shape) + outputs // op.dtype.itemsize, op.dtype.itemsize)
-            rungs.append(_Rung(entry, program, shape, depth))
+                own = shape_for(program, shape, exactly=sized)
+                depth = _plan(program, own, settings, device).depth
+            rungs.append(_Rung(entry, program, own, depth, sized))
     return rungs
+
+
+def _plan(program: Program, shape: Shape, settings: Settings, device: Device) -> Plan:
+    op, n = program.op, math.prod(shape)
+    if program.is_op:
+        layout = contiguous(op, shape, _axis(program, settings))
+        require_memory(n, op.dtype.itemsize, layout.rows * len(op.roots))
+        plan = plan_passes(program, layout, device.card)
+    elif settings.axis is not None:
+        raise ReducelabError(f"{program.file.name}: a formula has its own axes, so drop --axis")
+    elif not n:
+        raise ReducelabError(f"{program.file.name}: a formula is run on sizes from 1 up")
+    else:
+        require_memory(n, op.dtype.itemsize * len(program.signature.inputs))
+        plan = plan_launch(program, program.signature.sizes(shape), {}, device.card)
+        # A result's reference and tolerance are doubles.
+        n = n * len(program.signature.inputs) + 4 * sum(map(math.prod, plan.result_shapes))
+    outputs = sum(out.nbytes for each in plan.passes for out in each.outputs)
+    require_memory(n + outputs // op.dtype.itemsize, op.dtype.itemsize)
+    return plan
+
+
+def _axis(program: Program, settings: Settings) -> tuple[int, ...] | None:
+    return (1,) if settings.axis is None and program.signature.form == "matrix" else settings.axis
 
 
 def _configure(entry: Entry, settings: Settings) -> Program | CompileError:

@@ -1,13 +1,15 @@
 """Find out how many rows a block takes, for a kernel that is given (in, out, rows, columns)."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from reducelab.devices.card import load_card
-from reducelab.devices.protocol import Launch
 from reducelab.devices.simulated import SimulatedDevice
-from reducelab.formula.dtypes import DTYPES
+from reducelab.harness.first_pass import first_pass
+from reducelab.harness.geometry import BadSize
+from reducelab.harness.passes import Passes, Plan
 from reducelab.harness.program import Program
 from reducelab.sim.events import Access, Observer
 from reducelab.sim.lanes import Value
@@ -20,19 +22,20 @@ WORK_LIMIT = 500_000
 def count_rows_per_block(program: Program) -> int | None:
     """The outputs that one block writes, or None if it does not read those rows for them."""
     op, rows, touched = program.op, program.block, _Touched()
-    sizes = [DTYPES[each.dtype] for each in program.parameters[2:]]
-    if sizes[0].largest_whole < rows:
+    signature, card = program.signature, load_card("t4")
+    sizes = signature.sizes((rows, COLUMNS))
+    try:
+        launch = first_pass(replace(program, grid=1), sizes, card)
+    except BadSize:
         return None
-    device = SimulatedDevice(load_card("t4"), observers=[touched], work_limit=WORK_LIMIT)
-    arguments = (
-        device.upload(np.ones(rows * COLUMNS, op.dtype.numpy), "in").pointer,
-        device.upload(np.repeat(op.identity(), rows), "out").pointer,
-        sizes[0].numpy.type(rows),
-        sizes[1].numpy.type(COLUMNS),
-    )
-    device.run([Launch(program.unit(), (1, 1, 1), (rows, 1, 1), arguments, program.shared_bytes)])
-    written = {offset // op.accumulator.itemsize for offset in touched.offsets["out"]}
-    read = {offset // (COLUMNS * op.dtype.itemsize) for offset in touched.offsets["in"]}
+    device = SimulatedDevice(card, observers=[touched], work_limit=WORK_LIMIT)
+    ones = device.upload(np.ones(rows * COLUMNS, op.dtype.numpy), signature.source)
+    with Passes(
+        Plan(program, {signature.source: ones.address}, (launch,), sizes), device
+    ) as passes:
+        device.run(passes.launches)
+    written = {offset // op.accumulator.itemsize for offset in touched.offsets[signature.result]}
+    read = {offset // (COLUMNS * op.dtype.itemsize) for offset in touched.offsets[signature.source]}
     return len(written) if written and written == read == set(range(len(written))) else None
 
 

@@ -1,35 +1,57 @@
 """Plan the launches that take an array on a device to its answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from reducelab.compiler.cpp.arithmetic import Number
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.compiler.unit import Unit
 from reducelab.devices.card import Card
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.formula.dtypes import DTYPES
-from reducelab.formula.ops import BUILT_IN, find_op
+from reducelab.formula.ops import BUILT_IN, Op, find_op
 from reducelab.harness.configure import configure
+from reducelab.harness.first_pass import arguments, first_pass, merging_op
+from reducelab.harness.geometry import Geometry, require_launchable
 from reducelab.harness.kernels import stage_for_axes, stage_for_tuples
 from reducelab.harness.layout import Axis, Layout, lay_out
 from reducelab.harness.passes import Output, Plan, PlannedLaunch
-from reducelab.harness.program import (
-    LARGEST_GRID,
-    LARGEST_SHARED,
-    USUAL_MOST_BLOCKS,
-    Program,
-    holds,
-)
+from reducelab.harness.program import Program, holds
 from reducelab.harness.ragged_rows import Reading, run_bytes
 from reducelab.harness.schedule import Schedule, batched, choose_schedule
 from reducelab.harness.settings import Settings
 
 TVM_FACTOR = 16
-THREADS_WITH_TUPLES = 1024
-"""Packets and a tuple take up to 64 registers a thread, and an SM has 64K."""
 FINISHING_BLOCK = 1024
+
+
+def plan_launch(
+    program: Program,
+    sizes: Mapping[str, int],
+    addresses: Mapping[str, int],
+    card: Card,
+    scalars: Mapping[str, Number] | None = None,
+    *,
+    finish_on_host: bool = False,
+) -> Plan:
+    """For inputs in C order. It touches no device, so it can refuse a job before anything runs.
+
+    `finish_on_host` leaves partial numbers to the host, for callers who time nothing.
+    """
+    signature = program.signature
+    if program.is_op:
+        address, itemsize = addresses.get(signature.source, 0), program.op.dtype.itemsize
+        layout = lay_out(address, itemsize, signature.shape(sizes), axis=-1)
+        return plan_passes(program, layout, card, finish_on_host=finish_on_host)
+    passes = [first := first_pass(program, sizes, card, scalars)]
+    for index, member in enumerate(signature.results):
+        partials = next(each for each in first.outputs if each.name == member.slot.name)
+        op = merging_op(program, index)
+        if op and partials.partial and not (finish_on_host or member.field):
+            passes += _later_passes(*_finisher(op), partials)
+    return Plan(program, addresses, tuple(passes), sizes)
 
 
 def plan_passes(
@@ -40,72 +62,43 @@ def plan_passes(
     *,
     finish_on_host: bool = False,
 ) -> Plan:
-    """Touches no device, so it also serves to refuse a job before anything has run.
-
-    `finish_on_host` leaves partial numbers to the host, for callers who time nothing.
-    """
+    """`plan_launch` for an op, whose input may lie in memory in any way."""
     if _needs_wide_index(program, layout) and not program.compiled_for:
         program = replace(program, op=replace(program.op, index=DTYPES["u64"]))
     if program.op.index.name == "u64":  # the type of n may have followed
-        program = replace(program, parameters=compile_ptx(program.unit()).parameters)
+        program = _with_parameters(program)
+    signature = program.signature
+    sizes = signature.sizes((layout.rows, layout.length)[-len(signature.axes) :])
     if layout.rows == 0 and not program.whole_array:
         passes = []
     elif program.takes_axes:
         schedule = schedule or _default_schedule(program, layout, card)
         passes = list(_passes_along_axes(program, layout, card, schedule))
-    elif not program.whole_array:
-        passes = [_matrix_pass(program, layout)]
-    elif layout.flat:
-        passes = [_first_pass(program, layout.length, card)]
-        if passes[0].output.size > 1 and not (finish_on_host and program.op.scalar):
-            passes += _later_passes(program, passes[0])
     else:
-        raise ReducelabError(
-            f"{program.file.title} reduces a whole array to one answer: "
-            f"for axes, use {stage_for_axes().title}"
-        )
-    for each in passes:
-        if each.grid[0] > LARGEST_GRID:
-            raise ReducelabError(f"{each.grid[0]} blocks are too many for a grid: raise --block")
-        if each.shared > LARGEST_SHARED:
+        _require_rows(program, layout)
+        passes = [first := first_pass(program, sizes, card)]
+        if first.output.partial and not (finish_on_host and program.op.scalar):
+            unit = _unit_for_partials(program) if first.output.size > 1 else program.unit()
+            finisher = (program, unit) if unit else _finisher(program.op)
+            passes += _later_passes(*finisher, first.output)
+    inputs = {signature.source: layout.address}
+    return Plan(program, inputs, tuple(passes), sizes, layout, schedule)
+
+
+def _require_rows(program: Program, layout: Layout) -> None:
+    rows, columns, title = layout.rows, layout.length, program.file.title
+    if program.whole_array:
+        if not layout.flat:
             raise ReducelabError(
-                f"{each.threads} accumulators of {program.op.name} need more than 48 KiB of "
-                "shared memory: use a smaller block or factor"
+                f"{title} reduces a whole array to one answer: "
+                f"for axes, use {stage_for_axes().title}"
             )
-    return Plan(program, layout, tuple(passes), schedule)
-
-
-def _launch(
-    program: Program,
-    unit: Unit,
-    grid: tuple[int, int, int],
-    values: dict[str, Any],
-    *,
-    outputs: int,
-    share: int,
-    sharers: int,
-    after: PlannedLaunch | None = None,
-) -> PlannedLaunch:
-    """Bind each parameter. A block has `share` elements of an output, among `sharers` threads."""
-    total = program.output == "total"
-    start = program.op.identity().tobytes() if total else None
-    name = f"{after.output.name}'" if after else "out"
-    output = Output(name, program.op.accumulator, outputs, start, program.reads_output)
-    values = {"in": after.output.name if after else "in", "out": name} | values
-    arguments = []
-    for binding, parameter in zip(program.bindings, program.parameters, strict=True):
-        if isinstance(value := values[binding], int):
-            dtype = DTYPES[parameter.dtype]
-            if value > dtype.largest_whole:
-                raise ReducelabError(
-                    f"{program.file.name} takes {binding} as {dtype.name}, which cannot hold "
-                    f"{value}: make it a size_t"
-                )
-            value = dtype.numpy.type(value)
-        arguments.append(value)
-    merges = program.block.bit_length() + (grid[0] if total else 0)
-    block, depths = (program.block, 1, 1), (-(-share // sharers) + merges, share + merges)
-    return PlannedLaunch(unit, grid, block, program.shared_bytes, tuple(arguments), output, *depths)
+    elif layout.reduced != (Axis(columns, 1),) or (
+        rows != 1 and layout.kept != (Axis(rows, columns),)
+    ):
+        raise ReducelabError(
+            f"{title} reduces the rows of a matrix: use --shape ROWS,COLUMNS --axis 1"
+        )
 
 
 def _needs_wide_index(program: Program, layout: Layout) -> bool:
@@ -114,55 +107,50 @@ def _needs_wide_index(program: Program, layout: Layout) -> bool:
     return max(layout.span, grid * program.tile) >= 2**31
 
 
-def _first_pass(program: Program, n: int, card: Card) -> PlannedLaunch:
-    covering = max(1, -(-n // program.tile))
-    if program.grid == "card":
-        resident = card.resident_blocks(program.block, program.shared_bytes)
-        if program.load_bytes and not program.op.scalar:
-            resident = min(resident, THREADS_WITH_TUPLES // program.block)
-        grid = min(covering, card.sms * resident)
-    else:
-        grid = int(program.grid or covering)
-    # A grid that grows with n is not compiled in, or every size would need compiling.
-    known = program.grid or program.output == "total"
-    unit = program.unit(max(1 << (grid - 1).bit_length() if known else 0, USUAL_MOST_BLOCKS))
-    return _flat_pass(program, unit, grid, n)
-
-
-def _flat_pass(
-    program: Program, unit: Unit, grid: int, n: int, after: PlannedLaunch | None = None
-) -> PlannedLaunch:
-    return _launch(
-        program,
-        unit,
-        (grid, 1, 1),
-        {"n": n},
-        outputs=1 if program.output == "total" else grid,
-        share=-(-n // grid),
-        sharers=program.block,
-        after=after,
+def _with_parameters(program: Program) -> Program:
+    parameters = compile_ptx(program.unit()).parameters
+    slots = tuple(
+        replace(slot, parameter=parameters[slot.position]) if "." not in slot.name else slot
+        for slot in program.signature.slots
     )
+    signature = program.signature
+    inputs, results = (
+        tuple(each._replace(slot=slots[signature.slots.index(each.slot)]) for each in members)
+        for members in (signature.inputs, signature.results)
+    )
+    signature = replace(signature, slots=slots, inputs=inputs, results=results)
+    return replace(program, parameters=parameters, signature=signature)
 
 
-def _later_passes(program: Program, last: PlannedLaunch) -> Iterator[PlannedLaunch]:
+def _later_passes(program: Program, unit: Unit, last: Output) -> Iterator[PlannedLaunch]:
     """The kernel reduces its own partial results if it can. Otherwise stage 10 does."""
-    unit = _unit_for_partials(program)
-    if unit is None:
-        program, unit = _finisher(program)
-    while (n := last.output.size) > 1:
+    signature, threads = program.signature, program.block
+    while (n := last.size) > 1:
         grid = 1 if program.grid else -(-n // program.tile)
-        yield (last := _flat_pass(program, unit, grid, n, last))
+        out = Output(f"{last.name}'", program.op.accumulator, grid, partial=True)
+        names = {name: n for name, _ in signature.scalars}
+        given = arguments(program, names, {signature.source: last.name, signature.result: out.name})
+        share, merges = -(-n // grid), threads.bit_length()
+        depths = -(-share // threads) + merges, share + merges
+        shape = (grid, 1, 1), (threads, 1, 1), program.shared_bytes
+        yield PlannedLaunch(unit, *shape, given, (last := out,), *depths)
 
 
 def _unit_for_partials(program: Program) -> Unit | None:
     op = program.op
-    any_grid = "card" in (program.grid, program.file.source.launch.grid)
+    signature, own_line = program.signature, program.file.source.launch_for(program.kernel)
+    any_grid = "card" in (program.grid, own_line and own_line.grid)
+    plain = [text for _, text in signature.scalars] == [*signature.axes] and not signature.scratch
+    if not plain or max(signature.multiples) > 1 or signature.pinned or signature.lengths:
+        return None
+    if program.block_shape or isinstance(program.shared, tuple) or isinstance(program.grid, tuple):
+        return None
     if not (any_grid if program.grid else program.tile > 1) or program.divides:
         return None
     if op.maps_to_itself:
         # A narrower type than the op's usual one may hold a block's total, but not the whole.
         return program.unit() if op.roots == find_op(op.name, op.dtype).roots else None
-    if not program.compiled_for:
+    if program.file.uses_macros and not program.compiled_for:
         with suppress(CompileError):
             later = compile_ptx(unit := program.unit(LATER_PASS=1))
             unchanged = later.text == compile_ptx(program.unit()).text
@@ -170,8 +158,8 @@ def _unit_for_partials(program: Program) -> Unit | None:
     return None
 
 
-def _finisher(program: Program) -> tuple[Program, Unit]:
-    op, root = program.op, program.op.roots[0]
+def _finisher(op: Op) -> tuple[Program, Unit]:
+    root = op.roots[0]
     finisher = configure(stage_for_tuples(), Settings())
     if not op.scalar or root.own:
         finisher = replace(finisher, op=op)
@@ -179,18 +167,6 @@ def _finisher(program: Program) -> tuple[Program, Unit]:
     name = next(name for name, (*_, ufunc) in BUILT_IN.items() if ufunc is root.ufunc)
     finisher = replace(finisher, op=find_op(name, root.number), block=FINISHING_BLOCK)
     return finisher, finisher.unit()
-
-
-def _matrix_pass(program: Program, layout: Layout) -> PlannedLaunch:
-    rows, columns = layout.rows, layout.length
-    by_rows = rows == 1 or layout.kept == (Axis(rows, columns),)
-    if not by_rows or layout.reduced != (Axis(columns, 1),):
-        raise ReducelabError(
-            f"{program.file.title} reduces the rows of a matrix: use --shape ROWS,COLUMNS --axis 1"
-        )
-    grid = (-(-rows // (program.rows_per_block or 1)), 1, 1)
-    sizes = {"rows": rows, "columns": columns}
-    return _launch(program, program.unit(), grid, sizes, outputs=rows, share=columns, sharers=1)
 
 
 def _default_schedule(program: Program, layout: Layout, card: Card) -> Schedule:
@@ -230,13 +206,13 @@ def _axes_pass(
         OFFSET=DTYPES[index.name.replace("u", "i")].cpp,
         **later,
     )
-    return _launch(
-        program,
-        unit,
-        (-(-layout.rows // (schedule.rows * schedule.batch)), schedule.splits, 1),
-        {"layout": layout.argument(index.itemsize)},
-        outputs=layout.rows * schedule.splits,
-        share=-(-layout.length // schedule.splits),
-        sharers=schedule.factor,
-        after=after,
-    )
+    grid = (-(-layout.rows // (schedule.rows * schedule.batch)), schedule.splits, 1)
+    shape = grid, (program.block, 1, 1), program.shared_bytes
+    require_launchable(program, Geometry(*shape, {}))
+    source = after.output.name if after else program.signature.source
+    name = f"{source}'" if after else program.signature.result
+    out = Output(name, program.op.accumulator, layout.rows * schedule.splits)
+    share, merges = -(-layout.length // schedule.splits), program.block.bit_length()
+    given = source, name, layout.argument(index.itemsize)
+    depths = -(-share // schedule.factor) + merges, share + merges
+    return PlannedLaunch(unit, *shape, given, (out,), *depths)

@@ -1,15 +1,18 @@
 """A kernel with every choice made: its launch line, overridden by flags, over the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from reducelab.compiler.cpp.launch_line import UNKNOWN, Extents, LaunchLine
 from reducelab.compiler.ptx import Parameter, compile_ptx
 from reducelab.compiler.unit import Unit
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import DType
 from reducelab.formula.ops import Op
 from reducelab.formula.stage_macros import make_unit
+from reducelab.formula.tree import Tree
 from reducelab.harness.kernels import KernelFile
+from reducelab.harness.signature import Signature
 from reducelab.sim.ptx import program as ptx
 
 LARGEST_BLOCK = 1024
@@ -18,34 +21,35 @@ LARGEST_SHARED = 48 * 1024
 MOST_PACKETS = 32
 USUAL_MOST_BLOCKS = 8192
 
-WHOLE_ARRAY = ("in", "out", "n")
-MATRIX = ("in", "out", "rows", "columns")
-ANY_AXES = ("in", "out", "layout")
-
 
 @dataclass(frozen=True)
 class Program:
     file: KernelFile
     kernel: str
     op: Op
+    """With a formula or with none, only its dtype counts: that of the main input."""
     block: int
+    """Its threads. If they depend on the sizes, a typical number."""
     per_thread: int = 1
-    grid: int | str | None = None
+    grid: int | str | Extents | None = None
     """A number of blocks, "card" for as many as it holds, or None for enough to cover the input."""
-    shared: int | None = None
+    shared: int | Extents | None = None
     output: str = "partials"
     load_bytes: int | None = None
     """If given, per_thread counts vector loads of this size, and not elements."""
     rows_per_block: int | None = None
     factor: int | None = None
     predicate: bool = True
+    block_shape: Extents | None = None
+    """If the block has several dimensions, or depends on the sizes."""
+    tree: Tree | None = None
+    """What it computes, if that is more than an op."""
+    line: LaunchLine = field(default_factory=LaunchLine)
+    """As it was given, with the flags."""
 
     # What the compiler says of it.
     parameters: tuple[Parameter, ...] = ()
-    bindings: tuple[str, ...] = WHOLE_ARRAY
-    """For each parameter, the name of the array or the number that it is given."""
-    reads_output: bool = False
-    """Whether it adds into `out`, which must then be reset before every launch."""
+    signature: Signature = field(default_factory=Signature)
     compiled_for: Op | None = None
     """The op in its macros, when its signature turned out not to follow them."""
 
@@ -54,6 +58,8 @@ class Program:
     """Whether a mean's kernel divides by the count itself."""
     rounds: bool = False
     """Whether it rounds even on input that plain additions would sum exactly."""
+    works_in: DType | None = None
+    """The narrowest floats that its answers to a formula may have been rounded to."""
 
     assumed: tuple[str, ...] = ()
     """A sentence for each thing that the file left open."""
@@ -64,6 +70,8 @@ class Program:
             return Unit(
                 source.device_code, source.path, self.kernel, headers=headers, confined=True
             )
+        if not self.file.uses_macros:
+            return source.unit(self.kernel)
         op = self.compiled_for or self.op
         macros |= {"PER_THREAD": self.per_thread, "MOST_BLOCKS": most_blocks}
         if op.needs_index:
@@ -77,12 +85,45 @@ class Program:
 
     @property
     def whole_array(self) -> bool:
-        """Whether it gives one answer, and not one for each row."""
-        return "n" in self.bindings
+        """Whether it is an op that gives one answer, and not one for each row."""
+        return self.signature.form == "whole"
 
     @property
     def takes_axes(self) -> bool:
-        return "layout" in self.bindings
+        return self.signature.form == "axes"
+
+    @property
+    def is_op(self) -> bool:
+        return self.signature.form not in ("formula", "unknown")
+
+    @property
+    def checks_answer(self) -> bool:
+        return self.signature.form != "unknown"
+
+    @property
+    def task(self) -> str:
+        """The op's name, or the formula."""
+        if self.tree:
+            return self.tree.text
+        return self.op.name if self.checks_answer else UNKNOWN
+
+    @property
+    def launch(self) -> LaunchLine:
+        """Its line, with what was left open filled in."""
+        total = self.output == "total"
+        return replace(
+            self.line,
+            op=None if self.line.computes else self.line.op or self.op.name,
+            block=self.block_shape or self.block,
+            output=("total" if total else "partials") if self.leaves_one_value else None,
+            rows_per_block=self.rows_per_block,
+        )
+
+    @property
+    def leaves_one_value(self) -> bool:
+        """Whether a result is a single number, so that `output` has a meaning."""
+        outputs = self.tree.outputs if self.tree else ()
+        return self.whole_array or any(not each.node.shape for each in outputs)
 
     @property
     def number(self) -> DType:
@@ -97,7 +138,13 @@ class Program:
 
     @property
     def shared_bytes(self) -> int:
-        return self.block * self.op.accumulator.itemsize if self.shared is None else self.shared
+        return self.shared_for(self.block)
+
+    def shared_for(self, threads: int) -> int:
+        """Unless it depends on the sizes."""
+        return (
+            self.shared if isinstance(self.shared, int) else threads * self.op.accumulator.itemsize
+        )
 
 
 def require_whole(name: str, value: object, low: int, high: int) -> None:

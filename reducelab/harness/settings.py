@@ -24,18 +24,25 @@ class Settings:
     input: "str | Path | NDArray[Any] | None" = None
     """A .npy file or an array, in place of generated values."""
     seed: int = 0
+    sizes: tuple[tuple[int, ...], ...] = ()
+    """The only sizes or shapes for `check` to try."""
+    include_dirs: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()
 
     # These override the keys of the same names in a kernel's launch line.
-    block: int | None = None
+    computes: str | None = None
+    block: int | str | None = None
     per_thread: int | None = None
     grid: int | str | None = None
-    shared: int | None = None
+    shared: int | str | None = None
     output: str | None = None
     kernel: str | None = None
     rows_per_block: int | None = None
+    multiple_of: int | str | None = None
+
+    shape: tuple[int, ...] | None = None
 
     # These need a kernel that reduces along axes.
-    shape: tuple[int, ...] | None = None
     axis: tuple[int, ...] | None = None
     keepdims: bool = False
     factor: int | None = None

@@ -4,12 +4,15 @@ import math
 
 from reducelab.errors import ReducelabError
 from reducelab.formula.reference import Array
-from reducelab.harness.program import require_whole
+from reducelab.harness.geometry import fitted
+from reducelab.harness.program import Program, require_whole
 from reducelab.harness.settings import DEFAULT_N, Settings
+from reducelab.harness.signature import Shape as Shape
 from reducelab.harness.sizes import LARGEST_SIZE
 
-Shape = tuple[int, ...]
 MOST_AXES = 32
+COLUMNS = 1024
+OTHER_SIZE = 8
 
 
 def shape_of(settings: Settings, data: Array | None) -> Shape:
@@ -31,3 +34,43 @@ def shape_of(settings: Settings, data: Array | None) -> Shape:
         source = "input" if settings.shape is None else "shape"
         raise ReducelabError(f"n is {settings.n}, but the {source} has {n} elements: leave --n out")
     return shape
+
+
+def shape_for(program: Program, given: Shape, *, exactly: bool = True) -> Shape:
+    """A size for each of the program's axes, from a shape or from a number of elements.
+
+    Unless `exactly`, it is moved to the nearest that the kernel is meant for.
+    """
+    signature, tree = program.signature, program.tree
+    axes = signature.axes
+    main = len(tree.main_shape) if tree else len(axes)
+    if program.takes_axes or (program.whole_array and len(given) > 1):
+        return given
+    if len(given) == 1 < main:
+        given, exactly = _split(program, given[0], main), False
+    if len(given) not in (main, len(axes)):
+        names = ",".join(map(str, axes[:main]))
+        raise ReducelabError(
+            f"{program.kernel} has the shape {names}: give {main} sizes, not {len(given)}"
+        )
+    shape = (*given, *[OTHER_SIZE] * (len(axes) - len(given)))
+    fitting = fitted(program, shape, rounding=not exactly)
+    if exactly and fitting[: len(given)] != given:
+        wanted = ",".join(map(str, fitting[:main]))
+        raise ReducelabError(
+            f"{program.file.name}: {program.kernel} can take only the size {wanted}"
+        )
+    return fitting
+
+
+def _split(program: Program, n: int, rank: int) -> Shape:
+    """About n elements, in rows of up to 1,024."""
+    signature = program.signature
+    shape = list(fitted(program, (1,) * len(signature.axes), rounding=False)[:rank])
+    free = [axis for axis in range(rank) if signature.is_free(axis)]
+    if len(set(signature.axes)) == 1 and free:  # a square
+        return (max(1, round(n ** (1 / rank))),) * rank
+    for axis in reversed(free):
+        left = max(1, n // math.prod(shape))
+        shape[axis] = left if axis == free[0] else min(left, COLUMNS if axis == free[-1] else 64)
+    return tuple(shape)

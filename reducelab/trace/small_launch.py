@@ -6,20 +6,27 @@ from dataclasses import replace
 
 import numpy as np
 
+from reducelab.check.checker import CARD, USUAL_BUDGET
+from reducelab.check.formula_probes import reduced_axes
+from reducelab.check.launcher import Launcher
+from reducelab.check.probes import Promise
+from reducelab.check.readings import settle
 from reducelab.devices.card import WARP, load_card
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.errors import ReducelabError
 from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
-from reducelab.harness.case import Attempt, Case, attempt, contiguous
+from reducelab.harness.case import Attempt, Case, attempt, case_for, case_of, case_with, plan_case
 from reducelab.harness.configure import configure
+from reducelab.harness.geometry import fitted, growth
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
-from reducelab.harness.planning import plan_passes
+from reducelab.harness.passes import PlannedLaunch
 from reducelab.harness.program import LARGEST_BLOCK, Program, require_whole
 from reducelab.harness.settings import Settings
+from reducelab.harness.shape import shape_for
 from reducelab.sim.observers.trace.recorder import TraceObserver
 
 SMALL_BLOCK = 64
@@ -39,15 +46,20 @@ def choose_launch(target: Target, settings: Settings, block_index: int) -> tuple
         data = load_input(settings.input, find_dtype(settings.dtype) if settings.dtype else None)
         settings = replace(settings, input=data, dtype=find_dtype(data.dtype).name)
 
+    program = configure(file, settings)
+    if not _can_be_resized(program):
+        return _as_launched(program, settings, block_index)
+
     # A kernel may assume its block or its grid, and some faults take a second block or a ragged
     # end. So take the simplest launch that shows the same faults as the kernel's own.
     usual = _sized_launch(file, settings, block_index + 2, ragged=True, own_grid=True)
     faults = _faults(*usual)
-    if faults and settings.block and settings.block < WARP:
+    if faults and isinstance(settings.block, int) and settings.block < WARP:
         whole_warp = _sized_launch(
             file, replace(settings, block=WARP), block_index + 2, ragged=True
         )
-        if settings.block != file.source.launch.block and not _faults(*whole_warp):
+        own = (file.launch or file.source.launch_for(program.kernel) or file.source.launch).block
+        if settings.block != own and not _faults(*whole_warp):
             raise ReducelabError(
                 f"{file.title} works a warp at a time: use a block of {WARP} or more"
             )
@@ -58,6 +70,40 @@ def choose_launch(target: Target, settings: Settings, block_index: int) -> tuple
         for ragged in (False, True)
     )
     return next((job for job in simpler if _faults(*job) == faults), usual)
+
+
+def _can_be_resized(program: Program) -> bool:
+    """Whether it is an op whose launch follows from its block, which may then be made smaller."""
+    signature, line = program.signature, program.line
+    worked_out = any(isinstance(each, tuple) for each in (line.block, line.grid, line.shared))
+    limited = signature.pinned or max(signature.multiples) > 1
+    return program.is_op and not (line.computes or worked_out or limited)
+
+
+def _as_launched(program: Program, settings: Settings, block_index: int) -> tuple[Program, Case]:
+    """With its own launch, on the least input that gives each thread of the block some work."""
+    settle(launcher := Launcher(program, load_card(CARD), USUAL_BUDGET.least_limit), Promise())
+    program, rank = launcher.program, len(program.signature.axes)
+    data = None if settings.input is None else np.asarray(settings.input)
+    if _is_sized(settings):
+        shape = shape_for(program, _input(program.op, settings, 0).shape)
+    else:
+        steps = [growth(program, (1,) * rank, axis)[0] for axis in range(rank)]
+        along = reduced_axes(program)[-1]
+        threads = max(program.tile // math.prod(step or 1 for step in steps), _FEWEST // 2)
+        sizes = [step or (threads if axis == along else 1) for axis, step in enumerate(steps)]
+        sizes[next((axis for axis, step in enumerate(steps) if step), along)] *= block_index + 1
+        shape = fitted(program, tuple(sizes))
+    if program.is_op:
+        data = small_values(program.op, shape, settings.seed) if data is None else data
+        return program, Case.of(program.op, data.reshape(shape), None if program.whole_array else 1)
+    case = case_for(program, shape, settings.seed)
+    arrays = dict(case.arrays)
+    for index, (name, _, _) in enumerate(program.signature.inputs if program.tree else ()):
+        op = replace(program.op, dtype=find_dtype(arrays[name].dtype))
+        arrays[name] = small_values(op, arrays[name].shape, settings.seed + index)
+    case = case_of(program, arrays, case.sizes)
+    return program, case if data is None else case_with(program, case, data)
 
 
 def element_type(target: Target, settings: Settings) -> str:
@@ -83,8 +129,8 @@ def _blocks(file: KernelFile, settings: Settings, own: Program, case: Case) -> I
             fitting = (each for each in (8, 16, WARP) if case.data.size <= each * own.per_thread)
             yield from (each for each in fitting if each < own.block)
         elif _is_sized(settings) and own.takes_axes:
-            grid, _ = first_launch(*_sized_launch(file, replace(settings, block=WARP), 1))
-            yield from [WARP] if math.prod(grid) == 1 else []
+            launch = first_launch(*_sized_launch(file, replace(settings, block=WARP), 1))
+            yield from [WARP] if launch.blocks == 1 else []
         if own.block > SMALL_BLOCK and (own.whole_array or own.takes_axes):
             yield SMALL_BLOCK
     yield own.block
@@ -129,7 +175,7 @@ def _is_sized(settings: Settings) -> bool:
 
 def _with_rows(settings: Settings, blocks: int) -> Settings:
     """A few short rows for each block, in which each thread has two elements."""
-    block = settings.block or SMALL_BLOCK
+    block = settings.block if isinstance(settings.block, int) else SMALL_BLOCK
     factor = min(_FACTOR, block) if settings.factor is None else settings.factor
     require_whole("factor", factor, 1, LARGEST_BLOCK)
     rows, axis = blocks * max(1, block // factor), settings.axis or (1,)
@@ -152,7 +198,7 @@ def _input(op: Op, settings: Settings, usual_n: int) -> Array:
 
 
 def simulate(program: Program, case: Case, *observers: TraceObserver) -> Attempt:
-    device = SimulatedDevice(load_card("t4"), observers=observers)
+    device = SimulatedDevice(load_card(CARD), observers=observers)
     return attempt(program, case, device, finish_on_host=True)
 
 
@@ -161,9 +207,8 @@ def _faults(program: Program, case: Case) -> set[tuple[str, frozenset[int]]]:
     return {(each.kind, frozenset(each.lines)) for each in simulate(program, case).findings}
 
 
-def first_launch(program: Program, case: Case) -> tuple[tuple[int, int, int], int]:
-    layout = contiguous(program.op, case.data.shape, case.axes)
-    first = plan_passes(program, layout, load_card("t4"), finish_on_host=True).passes[0]
+def first_launch(program: Program, case: Case) -> PlannedLaunch:
+    first = plan_case(program, case, load_card(CARD), {}, finish_on_host=True).passes[0]
     if first.blocks * first.threads > MOST_THREADS:
         raise ReducelabError(f"a trace takes up to {MOST_THREADS:,} threads: use a smaller grid")
-    return first.grid, first.threads
+    return first

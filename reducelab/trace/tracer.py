@@ -1,6 +1,5 @@
 """Run a kernel on an input small enough to draw, and record one of its blocks."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +9,10 @@ import numpy as np
 from reducelab.check.merging import causes, merge
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
-from reducelab.formula.answers import summarise
 from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
 from reducelab.harness.kernels import KernelFile, Target
+from reducelab.harness.measure import summarise_each
 from reducelab.harness.settings import Settings
 from reducelab.sim.observers.trace.comparisons import with_comparisons
 from reducelab.sim.observers.trace.record import Cell, Step
@@ -42,6 +41,10 @@ class Execution:
     expected: Any
     notes: tuple[str, ...]
     complete: bool
+    task: str
+    """The op's name, or the formula."""
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
 
     @cached_property
     def cells(self) -> list[Cell]:
@@ -49,16 +52,18 @@ class Execution:
         cells = [cell for step in self.steps for cell in step.cells]
         touched: set[Cell] = set()
         for cell in cells:
-            if cell.store.name == "in" or not touched.isdisjoint(cell.parents):
+            if cell.store.name in self.inputs or not touched.isdisjoint(cell.parents):
                 touched.add(cell)
         stores = {cell.store for cell in touched}
-        return [cell for cell in cells if cell.store in stores or cell.store.name == "out"]
+        return [cell for cell in cells if cell.store in stores or cell.store.name in self.outputs]
 
     @cached_property
     def results(self) -> list[Cell]:
-        """The last value that the block gave each slot of `out`."""
-        written = (cell for cell in self.cells if cell.store.name == "out" and not cell.given)
-        return list({cell.slot: cell for cell in written}.values())
+        """The last value that the block gave each slot of its results."""
+        written = (
+            cell for cell in self.cells if cell.store.name in self.outputs and not cell.given
+        )
+        return list({(cell.store, cell.slot): cell for cell in written}.values())
 
     @cached_property
     def useful(self) -> set[Cell]:
@@ -78,8 +83,10 @@ def record(target: Target, settings: Settings, block_index: int = 0) -> Executio
     file, op = program.file, program.op
     if any(root.own and not root.scalar for root in op.roots):
         raise ReducelabError("a trace cannot show the fields of your own struct: try --op var")
-    grid, block = first_launch(program, case)
-    blocks = math.prod(grid)
+    launch, signature = first_launch(program, case), program.signature
+    blocks, block = launch.blocks, launch.threads
+    arrays = {each.name: each.numpy for each in signature.slots if each.parameter.pointer}
+    arrays |= {each.name: each.dtype for each in launch.outputs}
     if block_index >= blocks:
         raise ReducelabError(
             f"there is no block {block_index} in a launch of {blocks}: they count from 0, "
@@ -88,23 +95,24 @@ def record(target: Target, settings: Settings, block_index: int = 0) -> Executio
 
     def slot_type(region: Region, accessed_as: np.dtype) -> np.dtype:
         accumulator = op.accumulator
-        if region.name in ("in", "out"):
-            return op.dtype.numpy if region.name == "in" else accumulator
+        if region.space == "global" and region.name in arrays:
+            return arrays[region.name]
         if not op.scalar:
             return accumulator if region.nbytes % accumulator.itemsize == 0 else accessed_as
         untyped = accessed_as.kind == "u" and accessed_as.itemsize == accumulator.itemsize
         return accumulator if untyped else accessed_as
 
-    observer = TraceObserver(grid, (block, 1, 1), block_index, op.accumulator, slot_type)
+    observer = TraceObserver(launch.grid, launch.block, block_index, op.accumulator, slot_type)
     done = simulate(program, case, observer)
 
-    first, shape, notes = done.outcomes[0], done.plan.layout.output_shape, []
+    first, shapes, notes = done.outcomes[0], done.plan.result_shapes, []
     if observer.steps.cut:
         notes.append(f"The trace was cut at its limit of {observer.steps.cut}. Try a smaller n.")
     if not first.finished:
         notes.append("A fault stopped the kernel before its end.")
-    if blocks > 1 and program.output == "total":
-        notes.append("Other blocks write to out[0] too, so its value may include theirs.")
+    if blocks > 1 and program.output == "total" and program.leaves_one_value:
+        total = f"{signature.result}[0]"
+        notes.append(f"Other blocks write to {total} too, so its value may include theirs.")
     execution = Execution(
         file,
         op,
@@ -116,10 +124,14 @@ def record(target: Target, settings: Settings, block_index: int = 0) -> Executio
         list(observer.steps),
         tuple(replace(finding, n=None) for finding in merge([], causes(done.findings))),
         first.counters,
-        summarise(done.answers, shape) if done.answers else None,
-        summarise([each.values for each in case.expected], shape),
+        summarise_each(done.answers or (), shapes),
+        summarise_each([each.values for each in case.expected], shapes),
         tuple(notes),
         complete=first.finished and not observer.steps.cut,
+        task=program.task,
+        inputs=tuple(each.slot.name for each in signature.inputs),
+        outputs=tuple(each.slot.name for each in signature.results)
+        or tuple(each.name for each in signature.slots if each.written),
     )
     steps = with_comparisons(observer.steps, execution.results)
     return _without_leftovers(replace(execution, steps=steps))

@@ -77,7 +77,8 @@ def test_explain_puts_each_count_on_its_line(cli):
     assert sum(line["bank_conflicts"] for line in document["lines"]) == 45 * document["grid"]
 
 
-def test_run_refuses_a_file_whose_fault_its_own_input_would_hide(cli):
-    done = cli("run", KERNELS / "wrong_unguarded_load.cu", "--n", "4K", "--no-plot", "--json")
+@pytest.mark.parametrize("size", [(), ("--n", "4001")])
+def test_run_refuses_a_file_unless_it_is_right_at_the_size_asked_for(cli, size):
+    done = cli("run", KERNELS / "wrong_unguarded_load.cu", *size, "--no-plot", "--json")
     assert done.status == 1
     assert done.json["results"][0]["findings"][0]["kind"] == "out-of-bounds"

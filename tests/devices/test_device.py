@@ -30,7 +30,7 @@ def test_a_kernel_cannot_change_the_callers_array(device):
 
 def test_the_preset_is_written_before_every_launch(device):
     total = device.allocate(4, "total")
-    launches = [launch("count", total.pointer, block=32, preset=(total, bytes(4)))] * 2
+    launches = [launch("count", total.pointer, block=32, presets=((total, bytes(4)),))] * 2
     shares = []
     outcomes = device.run(launches, shares.append)
     assert device.download(total, np.int32).tolist() == [32]

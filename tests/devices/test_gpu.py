@@ -35,7 +35,7 @@ def answer(value):
 """
 COUNT_TWICE = """
 a, b = device.allocate(4, "a"), device.allocate(4, "b")
-passes = [launch("count", each.pointer, block=32, preset=(each, bytes(4))) for each in (a, b)]
+passes = [launch("count", each.pointer, block=32, presets=((each, bytes(4)),)) for each in (a, b)]
 """
 
 
@@ -186,7 +186,7 @@ def test_threads_share_the_device(gpu):
         from concurrent.futures import ThreadPoolExecutor
         def work(block):
             out = device.allocate(4, "out")
-            device.run([launch("count", out.pointer, block=block, preset=(out, bytes(4)))])
+            device.run([launch("count", out.pointer, block=block, presets=((out, bytes(4)),))])
             return device.download(out, np.int32).item()
         with ThreadPoolExecutor(4) as pool:
             answer(list(pool.map(work, range(1, 17))))

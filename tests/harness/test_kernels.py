@@ -44,5 +44,5 @@ def test_grid_is_read_as_a_launch_line_spells_it(device):
     assert passing(device, 7, n=10_000, grid="3").passes[0].grid == 3
     resident = device.card.sms * device.card.resident_blocks(128)
     assert passing(device, 7, n=10_000, grid="Card").passes[0].grid == min(40, resident)
-    with pytest.raises(ReducelabError, match="or card, not 'all'"):
+    with pytest.raises(ReducelabError, match="uses all, which is neither a size"):
         run(device, 7, grid="all")

@@ -62,7 +62,7 @@ def test_peak_fetches_each_sector_once_when_misaligned():
     layout = lay_out(device.upload(data, "in").address + 20, 4, (8185,))
     with Passes(plan_passes(program, layout, device.card), device) as passes:
         (outcome,) = device.run(passes.launches)
-    assert passes.launches[0].preset is None
+    assert passes.launches[0].presets == ()
     assert outcome.counters["global_load_sectors"] == data.nbytes // 32
 
 

@@ -8,7 +8,8 @@ from reducelab.compiler.cpp import host_code, syntax
 from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.cpp.definitions import Definition, find_definitions, written_kernels
 from reducelab.compiler.cpp.launch import Launch
-from reducelab.compiler.cpp.launch_line import LaunchLine, kernel_name, parse_launch_line
+from reducelab.compiler.cpp.launch_line import LaunchLine, kernel_name, parse_launch_lines
+from reducelab.compiler.cpp.line_owners import share_out
 from reducelab.compiler.cpp.macros import Preprocessed
 from reducelab.compiler.files import clean, read_text
 from reducelab.compiler.unit import Unit
@@ -25,11 +26,14 @@ class Source:
     kernels: tuple[str, ...]
     """The names of its kernels, and of those in the headers beside it."""
     launch: LaunchLine
+    """The line that is for the whole file."""
     definitions: tuple[Definition, ...]
     whole: Unit
     """With its host code, and with the macros, folders and headers that it was read with."""
     has_host_code: bool
     python_launches: tuple[Launch, ...] = ()
+    own_launches: tuple[tuple[str, LaunchLine], ...] = ()
+    """The lines that belong to one kernel, with its name."""
 
     @property
     def switched_off(self) -> list[str]:
@@ -41,11 +45,18 @@ class Source:
     def unit(self, kernel: str) -> Unit:
         return replace(self.whole, text=self.device_code, kernel=kernel)
 
+    def launch_for(self, kernel: str) -> LaunchLine | None:
+        """The kernel's own launch line, or else the file's."""
+        name = kernel.removeprefix("::").partition("<")[0].strip()
+        own = (line for owner, line in self.own_launches if f"::{owner}".endswith(f"::{name}"))
+        return next(own, self.launch if self.launch != LaunchLine() else None)
+
     def choose_kernel(self, name: str | None = None) -> str:
         """The kernel that is asked for, else the launch line's, else the only one that fits."""
-        name = name or self.launch.kernel
-        if name:
-            return self._named(name.strip())
+        only = self.own_launches[0][0] if len(self.own_launches) == 1 else None
+        if name := name or self.launch.kernel or only:
+            owned = dict(self.own_launches).get(name)
+            return self._named((owned and owned.kernel) or name.strip())
         fitting = [kernel for kernel in self.definitions if kernel.is_reduction]
         choices = fitting or self.definitions
         if len(choices) == 1:
@@ -103,7 +114,7 @@ def source_from_text(
     """
     path = Path(path)
     text = clean(text, path)
-    launch = parse_launch_line(text, path.name)
+    lines = parse_launch_lines(text, path.name)
     whole = replace(like or Unit(text, path), text=text, path=path, confined=confined)
     files = bundle(whole)
     macros = [f"#define {name} {value}" for name, value in whole.defines]
@@ -114,4 +125,5 @@ def source_from_text(
     blanked = device_code.count("{") < text.count("{")
     has_host_code = blanked or "<<<" in code.texts[files.name]
     names = tuple(kernel.name for kernel in found)
-    return Source(path, text, device_code, names, launch, found, whole, has_host_code)
+    launch, own = share_out(lines, text, found, path.name)
+    return Source(path, text, device_code, names, launch, found, whole, has_host_code, (), own)

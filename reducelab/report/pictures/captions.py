@@ -34,7 +34,7 @@ def subtitle(execution: Execution) -> str:
     if execution.blocks > 1:
         which = f"block {execution.block_index} of {execution.blocks:,}"
     return (
-        f"{execution.op.name} of {size} {execution.op.dtype.name}{along}; "
+        f"{clip(execution.task, 60)} of {size} {execution.op.dtype.name}{along}; "
         f"{which}, {counted(execution.block, 'thread')}; recorded on the simulator"
     )
 

@@ -61,7 +61,7 @@ def _columns(execution: Execution) -> dict[Cell, tuple[int, bool]]:
         tallest = max(Counter(cell.threads[0] for cell in cells).values())
         if store.space == "register":
             by_thread = True
-        elif store.name == "in":
+        elif store.name in execution.inputs:
             crowded = len(slots) > max(execution.block, _SIDE_BY_SIDE)
             by_thread = crowded and tallest <= _TALLEST_STACK and all(c.given for c in cells)
         else:  # a few totals stay under the threads that made them

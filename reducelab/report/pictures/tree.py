@@ -79,7 +79,9 @@ class Tree:
     def _draw_row(self, scene: Scene, row: Row, above: Row | None) -> None:
         cells, size = row.cells.values(), self._size
         stacked = bool(above and above.given and row.given and above.store == row.store)
-        if row is next((each for each in self._rows if each.store.name == "in"), None):
+        if row is next(
+            (each for each in self._rows if each.store.name in self._execution.inputs), None
+        ):
             scene.height += 8 if above else 0
             self._draw_ruler(scene, row)
         elif stacked:

@@ -1,0 +1,149 @@
+"""Why a formula's answer was wrong. Each guess is put to the test with another launch."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from reducelab.check.blame import feeding, first_few, lines_with, with_control
+from reducelab.check.diagnosis import Diagnosis
+from reducelab.check.formula_probes import reduced_axes
+from reducelab.check.formula_values import functions, is_inexact, picks
+from reducelab.check.probes import Probe
+from reducelab.check.special_values import STYLE_DESCRIPTIONS
+from reducelab.check.witness import Leaks
+from reducelab.devices.card import WARP
+from reducelab.errors import ReducelabError
+from reducelab.findings import Finding
+from reducelab.harness.geometry import fitted
+
+MOST_REPAIRS = 4
+MOST_SUSPECTS = 5
+_ONE_WAY_SHUFFLE = re.compile(r"\b__shfl_(down|up)_sync\b")
+_FUNCTIONS = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2", "abs", "neg", "tanh")
+
+
+class FormulaDiagnosis(Diagnosis):
+    def of(self, probe: Probe, *, cheap: bool) -> Finding:
+        return (
+            self.by_condition(probe)
+            or self.skipped(partly=False)
+            or self.kept_in_one_lane()
+            or self.by_style(probe)
+            or self.skipped(partly=True)
+            or self.by_rows(probe)
+            or self.by_elimination()
+        )
+
+    def skipped(self, *, partly: bool) -> Finding | None:
+        """An element that is never read, or that one of several sweeps over its row leaves out."""
+        assert self.program.tree
+        if "where" in functions(self.program.tree):  # which need not read what it does not choose
+            return None
+        for member in self.program.signature.inputs:
+            by_line = self.witness.reads_by_line[member.slot.name]
+            shape = self.case.arrays[member.name].shape
+            reads = sum(by_line.values(), np.zeros(shape, int).ravel())
+            missed = np.flatnonzero(reads == 0)
+            lines = list(by_line) or list(self.path.loads or self.path.stores)
+            if partly:
+                sweeps = [
+                    line for line, each in by_line.items() if 2 * (each > 0).sum() >= each.size
+                ]
+                missed = np.flatnonzero(reads < np.median(reads) if len(sweeps) > 1 else [])
+                lines = [line for line in sweeps if missed.size and not by_line[line][missed[0]]]
+            if missed.size and lines:
+                place = f"{member.name}[{', '.join(map(str, np.unravel_index(missed[0], shape)))}]"
+                fact = (
+                    f"line {lines[0]} never reads {place}" if partly else f"no thread reads {place}"
+                )
+                if missed.size > 1 and not partly:
+                    fact += f", or {missed.size - 1:,} more elements"
+                blamed = first_few(with_control(self.program, lines), feeding(self.program, lines))
+                return self.because("unread", blamed, fact, element=int(missed[0]))
+        return None
+
+    def kept_in_one_lane(self) -> Finding | None:
+        """Try each shuffle that gathers into one lane as one that gives every lane the result."""
+        program, source = self.program, self.program.file.source
+        code = source.device_code.split("\n")
+        lines = [k for k, text in enumerate(code, 1) if _ONE_WAY_SHUFFLE.search(text)]
+        used = [line for line in lines if line in self.path.combines]
+        runs = [[k for k in used if k - used.index(k) == gap] for gap in _gaps(used)]
+        for run in [*runs[:MOST_REPAIRS], *([used] if len(runs) > 1 else [])]:
+            repaired = "\n".join(
+                _ONE_WAY_SHUFFLE.sub("__shfl_xor_sync", text) if k in run else text
+                for k, text in enumerate(code, 1)
+            )
+            file = replace(program.file, source=replace(source, device_code=repaired))
+            with suppress(ReducelabError):
+                trial = replace(self.launcher, program=replace(program, file=file))
+                if not trial.attempt(self.case).findings:
+                    fact = "it is right if these shuffles give their result to every lane"
+                    return self.because("one lane", first_few(run), fact)
+        return None
+
+    def by_style(self, probe: Probe) -> Finding | None:
+        assert self.program.tree
+        tree, plain = self.program.tree, Probe(probe.shape)
+        if any(map(picks, tree.reductions)) and probe.reduction is None:
+            right = [s for s in ("positive", "negative") if self.passes(replace(plain, values=s))]
+            if len(right) == 1 and self.path.constants:
+                return self.identity(f"it is right only if some elements are {right[0]}")
+        if probe.values in ("plain", "spikes") or not self.passes(plain):
+            return None
+        if probe.negated:
+            fact = "it is wrong when the elements are far below zero"
+            return self.identity(fact) if self.passes(replace(probe, negated=False)) else None
+        fact = f"it is wrong when {STYLE_DESCRIPTIONS[probe.values]}"
+        if probe.values == "ties":
+            lines = lines_with(self.program, ("setp",), self.path.lines, of_data=True)
+            return self.because("ties", first_few(lines, most=MOST_SUSPECTS), fact)
+        if probe.values == "offset" and is_inexact(tree):
+            steep = lines_with(self.program, ("ex2",), self.path.lines)
+            lines = steep or lines_with(self.program, ("mul", "fma"), self.path.lines)
+            return self.because("overflow" if steep else "cancellation", first_few(lines), fact)
+        return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
+
+    def by_rows(self, probe: Probe) -> Finding | None:
+        reduced = reduced_axes(self.program)
+        row = tuple(size if axis in reduced else 1 for axis, size in enumerate(probe.shape))
+        row = fitted(self.program, row)
+        if row == probe.shape or probe.reduction is not None:
+            return None
+        if not all(self.passes(replace(probe, shape=row), variant) for variant in range(4)):
+            return None
+        accesses = (*self.path.loads, *self.path.stores)
+        lines = first_few(accesses, feeding(self.program, accesses), most=MOST_SUSPECTS)
+        return self.because(
+            "indexing", lines, "it is right on one row or column, but not on several"
+        )
+
+    def by_elimination(self) -> Finding:
+        """No test has told why, so quote the lines that look likeliest."""
+        program, path = self.program, self.path
+        self.launcher.attempt(self.case, observers=[leaks := Leaks()])
+        finishing = lines_with(program, _FUNCTIONS, path.lines)
+        shape = program.signature.shape(self.case.sizes)
+        length = np.prod([shape[axis] for axis in reduced_axes(program)])
+        leaking = list(with_control(program, leaks.lines()))
+        groups: tuple[Iterable[int], ...]
+        if length < WARP:  # the threads' values have hardly had to meet
+            groups = leaks.gaps(), finishing, path.loads, path.stores, leaking, path.combines
+        else:
+            looping = with_control(program, path.loads) if length > program.block else ()
+            groups = leaks.gaps(), leaking[:3], list(looping)[:2], path.combines, finishing
+        return replace(self.finding, lines=first_few(*groups, most=MOST_SUSPECTS))
+
+    def passes(self, probe: Probe, variant: int = 0) -> bool:
+        with suppress(ReducelabError):
+            case = probe.case(self.program, variant)
+            return case is not None and not self.fails(case)
+        return False
+
+
+def _gaps(lines: list[int]) -> list[int]:
+    """A number for each run of neighbouring lines."""
+    return list(dict.fromkeys(line - index for index, line in enumerate(lines)))

@@ -113,6 +113,8 @@ class _Tiled:
             tile = self.rows[down, across].astype(self.wide, order="F" if self.length < 32 else "K")
             terms = term(tile, down, across)
             ufunc(totals[down], ufunc.reduce(terms, axis=1), out=totals[down])
+            if ufunc is np.logical_and and len(totals) <= TILE and not totals.any():
+                break
         return totals
 
     def sum(self, term: Callable[[Array], Array]) -> Array:

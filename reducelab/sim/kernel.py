@@ -31,7 +31,7 @@ MAX_SHARED_BYTES = 227 * 1024  # an H100's
 MAX_LOCAL_BYTES = 512 * 1024
 
 # A batch is as large as keeps the cost of Python small and the tables in the processor's cache.
-BATCH_THREADS = 1 << 19
+BATCH_THREADS = 1 << 20
 BATCH_BLOCKS = 1 << 13
 BATCH_SCRATCH_BYTES = 1 << 26
 # A block may wait for any other, so those that wait share a batch if they possibly can.

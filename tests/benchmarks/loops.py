@@ -16,6 +16,7 @@ KERNEL = """// reducelab: block={threads} grid=1
 extern "C" __global__ void reduce(const float* in, float* out, unsigned n) {{
     unsigned t = threadIdx.x, count = 0, at = 0;
     float s = 0, c = 0, m = -1e30f;
+    unsigned w = 100 + (n >> 30), rows = n / w; /* spare */
     {loops}
     out[t] = s + c + m + at;
 }}"""
@@ -31,6 +32,48 @@ LOOPS = {
     "softmax": ["m = fmaxf(m, x);", "s += expf(x - m);", "out[i] = expf(x - m) / s;"],
 }
 SHAPES = {"one thread": (1, STRIDED), "one warp": (32, STRIDED), "256 rows": (256, OWN_ROW)}
+EACH = STRIDED + " { float x = in[i]; %s } return;"
+ROW = "s = 0; for (unsigned j = t; j < w; j += blockDim.x) s += in[r * w + j];"
+SHUFFLES = "for (int o = 16; o > 0; o /= 2) s += __shfl_down_sync(~0u, s, o);"
+TILES = """__shared__ float tile[256];
+for (unsigned b = 0; b < n; b += blockDim.x) { tile[t] = in[b + t]; __syncthreads(); %s
+__syncthreads(); }"""
+TREE = """for (int o = blockDim.x / 2; o > 0; o /= 2) {
+if (t < o) tile[t] += tile[t + o]; __syncthreads(); } if (t == 0) s += tile[0];"""
+NARROW = {
+    "online softmax, one thread": (
+        1,
+        STRIDED + "{ float x = in[i], u = fmaxf(m, x); s = s * expf(m - u) + expf(x - u); m = u; }",
+    ),
+    "atomicAdd, one thread": (1, EACH % "atomicAdd((int*)out, (int)x);"),
+    "histogram, one warp": (32, EACH % "atomicAdd((int*)out + ((int)(x * 8) & 63), 1);"),
+    "histogram in memory, one thread": (1, EACH % "out[(int)(x * 8) & 63] += 1;"),
+    "guarded store, one thread": (1, EACH % "if (x > 0) out[i] = x;"),
+    "rows of 100, one thread": (1, f"for (int r = 0; r < rows; r++) {{ {ROW} out[r] = s; }}"),
+    "100 columns, one thread": (
+        1,
+        """for (int j = 0; j < w; j++) {
+        s = 0; for (int r = 0; r < rows; r++) s += in[r * w + j]; out[j] = s; }""",
+    ),
+    "rows of 100, one warp": (
+        32,
+        f"for (int r = 0; r < rows; r++) {{ {ROW} {SHUFFLES} if (t == 0) out[r] = s; }} return;",
+    ),
+    "tiles, one warp": (32, f"{STRIDED} {{ s = in[i]; {SHUFFLES} c += s; }}"),
+    "tiles by a tree, one block": (256, TILES % TREE),
+    "tiles by thread 0, one block": (
+        128,
+        TILES % "if (t == 0) for (int j = 0; j < blockDim.x; j++) s += tile[j];",
+    ),
+}
+
+
+def _kernels():
+    for name, bodies in LOOPS.items():
+        for shape, (threads, head) in SHAPES.items():
+            loops = "".join(f"{head} {{ float x = in[i]; {body} }}" for body in bodies)
+            yield f"{name}, {shape}", (threads, loops + "return;" * (name == "softmax"))
+    yield from NARROW.items()
 
 
 def against_oclgrind(bench):
@@ -39,20 +82,16 @@ def against_oclgrind(bench):
         return bench.figure("not measured", "install Oclgrind (Debian: apt install oclgrind)")
     device, path = choose_device("sim"), bench.folder / "loop.cu"
     source = device.upload(np.random.default_rng(0).standard_normal(OURS, np.float32), "in")
-    for name, bodies in LOOPS.items():
-        for shape, (threads, head) in SHAPES.items():
-            loops = "".join(f"{head} {{ float x = in[i]; {body} }}" for body in bodies)
-            if name == "softmax":
-                loops += "return;"
-            path.write_text(KERNEL.format(threads=threads, loops=loops))
-            theirs = oclgrind.elements_per_second(bench, path, THEIRS, outputs=THEIRS)
-            unit, out = Unit(path.read_text(), path), device.allocate(4 * OURS, "out")
-            compile_ptx(unit)  # into the cache
-            arguments = source.pointer, out.pointer, np.uint32(OURS)
-            start = time.perf_counter()
-            (outcome,) = device.run([Launch(unit, (1, 1, 1), (threads, 1, 1), arguments)])
-            ours = OURS / (time.perf_counter() - start)
-            assert not outcome.findings, outcome.findings
-            device.free(out)
-            detail = f"{ours / 1e6:.1f} M/s against {theirs / 1e3:.0f} k/s"
-            bench.target(f"{name}, {shape}", ours / theirs, least=50, detail=detail)
+    for name, (threads, loops) in _kernels():
+        path.write_text(KERNEL.format(threads=threads, loops=loops))
+        theirs = oclgrind.elements_per_second(bench, path, THEIRS, outputs=THEIRS)
+        unit, out = Unit(path.read_text(), path), device.upload(np.zeros(OURS, np.float32), "out")
+        compile_ptx(unit)  # into the cache
+        arguments = source.pointer, out.pointer, np.uint32(OURS)
+        start = time.perf_counter()
+        (outcome,) = device.run([Launch(unit, (1, 1, 1), (threads, 1, 1), arguments)])
+        ours = OURS / (time.perf_counter() - start)
+        assert not outcome.findings, outcome.findings
+        device.free(out)
+        detail = f"{ours / 1e6:.1f} M/s against {theirs / 1e3:.0f} k/s"
+        bench.target(name, ours / theirs, least=50, detail=detail)

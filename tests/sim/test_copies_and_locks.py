@@ -44,6 +44,14 @@ def test_another_threads_copy_needs_its_wait_and_then_a_barrier(then):
     assert outcome.findings == [] and out[:2].tolist() == [63, 62]
 
 
+@pytest.mark.parametrize("write", ["in[i] = 0;", BARRIER + "in[i ^ 1] = 0;" + BARRIER])
+def test_a_copys_source_may_be_written_only_after_the_wait(write):
+    assert copy(COMMIT + WAIT + write, "t")[1].findings == []
+    (finding,) = copy(COMMIT + write + WAIT, "t")[1].findings
+    assert (finding.kind, finding.lines) == ("race", (5, 4))
+    assert "starts a copy from in[0]" in finding.message
+
+
 def test_double_buffering_may_leave_the_latest_group_under_way():
     body = """
     __shared__ int tile[2][32]; int sum = 0, turns = n / 32;

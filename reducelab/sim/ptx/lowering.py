@@ -139,7 +139,7 @@ class Lowering:
                     word, field = words[k // 4], (Immediate(str(k % 4 * 8)), Immediate("8"))
                     self._emit("bfi.b32", (word, byte, word, *field), place)
             self.body.append(whole.name)
-        self._emit(f"ld.global.{kind}", (Group(tuple(words)), source), place)
+        self._emit(f"ld.global.{DEFERRED}.{kind}", (Group(tuple(words)), source), place)
         if rest not in ([], [size]):
             self.body.append(store.name)
         self._emit(f"st.shared.{DEFERRED}.{kind}", (target, Group(tuple(words))), place)

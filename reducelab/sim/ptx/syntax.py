@@ -6,7 +6,7 @@ from typing import NamedTuple
 CARRY = "%carry"
 SINK = "_"
 DEFERRED = "deferred"
-"""Marks the store of an asynchronous copy, which a card may put off until its thread waits."""
+"""Marks an asynchronous copy's load and store, which a card may put off until its thread waits."""
 CLOSING_BRACE = "closing_brace"
 """The end of a kernel's source, which threads that return do not pass. The compiler marks it."""
 

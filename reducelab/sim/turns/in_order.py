@@ -4,6 +4,7 @@ Kahan's sum and hashes are like that. The rest of the loop still runs all at onc
 instructions become one small Python function, with no scheduler or observer between them.
 """
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,13 @@ from reducelab.sim.ptx.syntax import Immediate, Register
 from reducelab.sim.split import cast
 from reducelab.sim.turns.accumulators import is_copy
 from reducelab.sim.turns.body import Node
+
+_SIGNS: dict[object, str] = {
+    operator.add: " + ",
+    operator.sub: " - ",
+    operator.mul: " * ",
+    operator.truediv: " / ",
+}
 
 
 def in_order(
@@ -62,6 +70,8 @@ def in_order(
             else named(typed_reader(s, t)(scratch))
             for s, t in zip(sources, found.inputs, strict=True)
         )
+        if found.compute in _SIGNS:  # a sign is quicker than a call
+            return _SIGNS[found.compute].join(operands)
         return f"{named(found.compute)}({', '.join(operands)})"
 
     made = {name for node in cycle for name in node.writes.values()}

@@ -1,7 +1,7 @@
 """Asynchronous copies that their threads have not yet waited for.
 
 The simulator makes such a copy at once. A card may make it at any time until its thread waits,
-so until then nobody may touch the target, whatever barriers they have passed.
+so until then nobody may touch the target or write to the source, even after a barrier.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ import numpy as np
 from reducelab.sim.events import Access
 from reducelab.sim.lanes import Array, Lanes, cells
 from reducelab.sim.observers.races.history import THREAD_BITS, Race, identities, part_of
+from reducelab.sim.ptx.dataflow import LOADS
 from reducelab.sim.region import Region, expand
 
 _WORD = 4  # a copy is of one, two or four words
@@ -37,11 +38,14 @@ class AsyncCopies:
         self._owners: dict[Region, Array] = {}
 
     def start(self, access: Access) -> None:
+        """A copy is a load and a store, and both are started."""
         region, lanes = access.region, access.lanes
+        self._pending.append(_Copy(access, np.zeros(lanes.shape, np.int32), _among(lanes, lanes)))
+        if region.space != "shared":
+            return
         if region not in self._owners:
             self._owners[region] = np.zeros((-(-region.nbytes // _WORD), self._blocks), np.int64)
         self._started.append(access)
-        self._pending.append(_Copy(access, np.zeros(lanes.shape, np.int32), _among(lanes, lanes)))
         self._own(access, lanes.flatten((len(self._started) << THREAD_BITS) + lanes.threads))
 
     def commit(self, lanes: Lanes) -> None:
@@ -55,13 +59,16 @@ class AsyncCopies:
             done = copy.pending & (copy.commits > groups_left) & _among(copy.access.lanes, lanes)
             if part := part_of(copy.access, done):
                 copy.pending &= ~done
-                self._own(part, 0)
+                if part.region in self._owners:
+                    self._own(part, 0)
                 completed.append(part)
         self._pending = [copy for copy in self._pending if copy.pending.any()]
         return completed
 
     def race_with(self, access: Access) -> Race | None:
-        """If the access touches the target of a copy that is still under way."""
+        """If the access touches a copy that is still under way."""
+        if self._pending and access.region.space == "global":
+            return None if access.instruction.name in LOADS else self._race_at_source(access)
         if not self._pending or (owners := self._owners.get(access.region)) is None:
             return None
         for words, columns in _words(access):
@@ -75,6 +82,23 @@ class AsyncCopies:
                     self._pending.clear()
                     self._owners.clear()
                 return Race(copy, access, threads, int(words[lane]) * _WORD, "copy not awaited")
+        return None
+
+    def _race_at_source(self, write: Access) -> Race | None:
+        for copy in self._pending[-_MAX_AFTER_A_RACE:]:
+            if copy.access.region is write.region and (read := part_of(copy.access, copy.pending)):
+                places = [
+                    np.concatenate([word * self._blocks + column for word, column in _words(each)])
+                    for each in (read, write)
+                ]
+                both, *entries = np.intersect1d(places[0], places[1], return_indices=True)
+                if len(both):
+                    copier, writer = (
+                        int(identities(each.lanes, self._first_block)[at[0] % each.lanes.count])
+                        for each, at in zip((read, write), entries, strict=True)
+                    )
+                    offset = int(both[0]) // self._blocks * _WORD
+                    return Race(read, write, (copier, writer), offset, "copy not awaited")
         return None
 
     def _own(self, access: Access, owner: Array | int) -> None:

@@ -29,6 +29,7 @@ from reducelab.sim.region import Region
 _MAX_BLOCKS_AT_ONCE = 512
 _SAMPLE_BLOCKS = 4
 _LANES_WORTH_A_SAMPLE = 1 << 16
+_TURNS_WORTH_A_SAMPLE = 8
 _VISITS_OF_AN_ENDLESS_LAUNCH = 256
 
 
@@ -140,14 +141,20 @@ class RaceObserver(Observer):
         return [*self._not_awaited.values(), *self._races]
 
     def _sample_races(self, visits: Sequence[Visit]) -> list[Race]:
-        """Those of the first few blocks, if they race with each other: no race can be wider."""
+        """Those of the first few blocks or turns, if blocks race there: no race can be wider."""
         large = sum(visit.access.lanes.count for visit in visits) > _LANES_WORTH_A_SAMPLE
         if not large or self._dataflow.listens:
             return []
         first_batch = [visit for visit in visits if visit.first_block == visits[0].first_block]
-        sample = _in_columns(first_batch, np.arange(_SAMPLE_BLOCKS))
-        races = find_races(sample, self._meetings, lambda: None)
-        return races if any(race.scope == Scope.GRID for race in races) else []
+        first_turns = {(v.first_block, v.access.instruction): v for v in reversed(visits)}.values()
+        samples = [_in_columns(first_batch, np.arange(_SAMPLE_BLOCKS))]
+        if len(first_turns) * _TURNS_WORTH_A_SAMPLE <= len(visits):
+            samples.append(sorted(first_turns, key=lambda visit: visit.time))
+        for sample in samples:
+            races = find_races(sample, self._meetings, lambda: None)
+            if any(race.scope == Scope.GRID for race in races):
+                return races
+        return []
 
     def _get_locks(self) -> Locks | None:
         if self._locks is None and any(signal.answered for signal in self._signals):

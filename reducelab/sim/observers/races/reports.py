@@ -87,7 +87,7 @@ def _report(
     first, second = (f"thread {s['thread']} of block {s['block']} {s['action']}" for s in sides)
     region, size = race.first.region, min(race.first.size, race.second.size)
     if DEFERRED in race.first.instruction.modifiers:
-        first = first.replace("writes", "starts a copy to")
+        first = first.replace("writes", "starts a copy to").replace("reads", "starts a copy from")
     fault, *also = _remedies(race, group)
     faults.report(
         fault,

@@ -64,7 +64,8 @@ def roles(function: Function) -> Roles:
     dtypes = {each.name: each.dtype for each in function.arguments if each.dtype}
     arrays = [each.name for each in function.arguments if each.pointer]
     writable = [each.name for each in function.arguments if each.pointer and not each.const]
-    last = writable[-1:] if len(arrays) > 1 or not function.result else []
+    # A result is the answer, unless const sets the inputs apart: then it may be a time or a status.
+    last = writable[-1:] if not function.result or len(writable) < len(arrays) else []
     outputs = [name for name in writable if _OUTPUT.search(name)] or last
     inputs = [name for name in arrays if name not in outputs] or arrays
     integers = [name for name, dtype in dtypes.items() if not dtype.floating and name not in arrays]

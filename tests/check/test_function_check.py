@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from reducelab.check.function_check import FunctionCheck
-from reducelab.check.function_roles import Argument, Called
+from reducelab.check.function_roles import Argument, Called, roles
 from reducelab.formula.dtypes import DTYPES
 
 F32, I32 = DTYPES["f32"], DTYPES["i32"]
@@ -75,3 +75,10 @@ def test_a_guess_excuses_no_fault(compute):
 
 def test_the_launch_line_settles_the_op():
     assert checked(Function(lambda a, n: a.max()), "min").findings
+
+
+def test_a_function_that_returns_its_answer_needs_no_const_to_mark_its_inputs():
+    function = Function(None, "ab")
+    function.result = F32
+    function.arguments = [each._replace(const=False) for each in function.arguments[1:]]
+    assert roles(function).inputs == ["a", "b"]

@@ -16,6 +16,10 @@ LARGEST_RUN = 40 * 1024
 SHORTEST_PEELED = 8 * SECTOR
 ACCUMULATOR_BYTES = 96
 """For all the columns that a thread's wide load reaches."""
+SHORT_COLUMN = 64
+"""Elements. The results of shorter ones are too many to store one by one."""
+WORTH_MERGING = 48
+"""Times the cube of those bytes, the elements that repay merging them: 200K for a sum's float4."""
 BANK_BYTES, ALL_BANKS_BYTES = 4, 128
 
 
@@ -28,12 +32,22 @@ def widest_loads(problem: Problem) -> Schedule:
             return apply(plain, Move("peel"), Move("vectorise"))
     inner = problem.count((nest.kept if nest.columns else nest.reduced)[-1])
     flat = not nest.kept and len(nest.reduced) == 1
-    each = sum(accumulator_for(total, problem.index).nbytes for total in nest.totals)
     for width in (16, 8, 4, 2):
-        if (flat or inner % width == 0) and not (nest.columns and each * width > ACCUMULATOR_BYTES):
+        if (flat or inner % width == 0) and (not nest.columns or _pays_across(problem, width)):
             with suppress(IllegalMove):
                 return apply(plain, Move("vectorise", width))
     return plain
+
+
+def _pays_across(problem: Problem, width: int) -> bool:
+    """Each column of a wide load has its own accumulators to keep, to merge and to store."""
+    nest = problem.nest(fused=True)
+    nbytes = width * sum(accumulator_for(total, problem.index).nbytes for total in nest.totals)
+    stored = max(store.access.dtype.itemsize for store in nest.stores)
+    if problem.length < SHORT_COLUMN:
+        return nbytes <= ACCUMULATOR_BYTES and stored * width <= WIDEST_LOAD
+    enough = problem.rows * problem.length >= nbytes**3 * WORTH_MERGING
+    return nbytes <= ACCUMULATOR_BYTES and enough
 
 
 def is_ragged(problem: Problem) -> bool:

@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from reducelab.devices.card import WARP, Card
 from reducelab.devices.protocol import Device
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.answers import judge
 from reducelab.formula.dtypes import find_dtype
-from reducelab.formula.ops import find_op
+from reducelab.formula.ops import Op, find_op
+from reducelab.formula.reference import Expected
 from reducelab.harness.case import Case, contiguous
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.ladder import Progress
@@ -131,10 +134,22 @@ class Search:
                 return Candidate(choice, findings=tuple(outcome.findings))
             answers = tuple(map(self.layout.shape_output, run.read().values()))
             depth = -(-self.layout.length // (choice.factor * choice.grid)) + choice.grid + MERGES
-            if wrong := judge(self.op, answers, case.expected, depth, case.data.size):
+            if wrong := judge(
+                self.op, answers, as_divided(self.op, case.expected), depth, case.data.size
+            ):
                 return Candidate(choice, findings=(wrong,))
             timing = self.device.time(run.launches, outcomes)
         return Candidate(choice, timing.total_us, timing.spread_us)
+
+
+def as_divided(op: Op, expected: tuple[Expected, ...]) -> tuple[Expected, ...]:
+    """An emitted kernel divides a mean's exact sum, which rounds the count and the answer."""
+    return tuple(
+        replace(each, bound=3 * root.number.roundoff * np.abs(each.values))
+        if root.name == "mean"
+        else each
+        for root, each in zip(op.roots, expected, strict=True)
+    )
 
 
 def neighbours(start: Choice, knob: str, problem: Problem, card: Card) -> list[Choice]:

@@ -23,6 +23,8 @@ COUNTERS = {
     "loop_turns": "jumps back to the top of a loop, once a warp",
     "divisions": "divisions and remainders, which a card does in software, once a warp",
     "global_load_bytes": "bytes that lanes asked for from global memory",
+    "global_reload_bytes": "of those, repeats from a small array that is read many times over",
+    "global_reload_sectors": "the sectors that those repeats touched",
     "global_load_lanes": "loads from global memory, once a thread",
     "global_store_lanes": "stores to global memory, once a thread",
     "global_store_sectors": "32-byte sectors that those stores touched",

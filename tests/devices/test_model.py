@@ -39,7 +39,10 @@ def streaming(nbytes, width, loads_in_flight, block):
 def test_nothing_beats_the_peak_or_the_launch(card, shape, counts):
     time_us = estimate(card, *shape, counts).time_us
     assert time_us >= LAUNCH_US
-    nbytes = min(counts.get("global_load_bytes", 0), 32 * counts.get("global_load_sectors", 0))
+    nbytes = min(
+        size * (counts.get(f"global_load_{unit}", 0) - counts.get(f"global_reload_{unit}", 0))
+        for unit, size in (("bytes", 1), ("sectors", 32))
+    )
     assert nbytes / time_us / 1e3 < card.bandwidth_gbs
 
 

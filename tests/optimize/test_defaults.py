@@ -17,6 +17,7 @@ from reducelab.optimize.array_problems import reduction_problem
 from reducelab.optimize.defaults import Choice, fastest, with_choice
 from reducelab.optimize.emitter.kernel import emit
 from reducelab.optimize.running import Run
+from reducelab.optimize.tuning import as_divided
 from tests.stages.running import simulator
 
 
@@ -45,7 +46,7 @@ def run_default(op, dtype, shape, axis, device, data=None):
     unrounded = tuple(replace(each, dtype=each.node.dtype) for each in problem.tree.outputs)
     schedule = fastest(replace(problem, tree=replace(problem.tree, outputs=unrounded)), device.card)
     answers, counters = launch(emit(schedule), device.upload(case.data, "x").address, device)
-    assert not judge(op, answers, case.expected, 200, case.data.size)
+    assert not judge(op, answers, as_divided(op, case.expected), 200, case.data.size)
     return schedule, counters
 
 

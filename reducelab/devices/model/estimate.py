@@ -2,7 +2,7 @@
 
 A card does many things at once, so a launch takes about as long as its busiest resource needs,
 and somewhat longer when several are nearly as busy. The model knows nothing of registers or of the
-slow doubles of consumer cards, and it takes a kernel to read each byte once, as a reduction does.
+slow doubles of consumer cards. Only a small array that is read many times over stays in its cache.
 """
 
 import tomllib
@@ -102,7 +102,7 @@ def estimate(
     wait_us += (1 - missed) * L2_LATENCY_CYCLES / card.clock_mhz
     serial_us = _serial_cycles(count, constants) / card.clock_mhz
     serial_us += count["block_load_waits"] * wait_us
-    traffic = count["global_load_sectors"] * (missed + (1 - missed) / L2_SPEED)
+    traffic = _first_loads(count, "sectors") * (missed + (1 - missed) / L2_SPEED)
     traffic += count["global_store_sectors"]
     limits = {
         "issue": _issue_cycles(count, constants) * cycle_us,
@@ -122,7 +122,14 @@ def _miss_share(count: Mapping[str, float], card: Card, later_pass: bool) -> flo
     if later_pass and count["global_load_bytes"] <= card.l2_mib * 2**20:
         return 0
     # Loads that each use part of a sector come back for the rest, and find it cached.
-    return min(1, count["global_load_bytes"] / max(count["global_load_sectors"] * SECTOR_BYTES, 1))
+    return min(
+        1, _first_loads(count, "bytes") / max(_first_loads(count, "sectors") * SECTOR_BYTES, 1)
+    )
+
+
+def _first_loads(count: Mapping[str, float], unit: str) -> float:
+    """Without the repeats, which a cache serves while memory gets on with the rest."""
+    return max(0, count[f"global_load_{unit}"] - count[f"global_reload_{unit}"])
 
 
 def _issue_cycles(count: Mapping[str, float], constants: Constants) -> float:

@@ -156,11 +156,11 @@ def absorb(total: Total, kind: Accumulator, variable: str, scope: Scope, batch: 
         one = f"{{{fields or f'{text}, {batch.place}'}}}"
         one = f"rescaled({text}, 0ll)" if total.kind == "prod" else one
         return Steps([], [kind.merge(variable, one)], [])
-    held, helper = term.dtype if exact else number, kind.of_many
+    held, helper = number, kind.of_many
     if total.kind == "var" and narrow:
         held, helper = DTYPES["i32"], "moments_of_integers"
     elif total.kind == "var":
-        helper += f"<{number.cpp}>"
+        held, helper = term.dtype, f"{helper}<{number.cpp}>"
     elif total.kind == "prod" and term.dtype.name == "f16":
         helper += "<true>"
     filling = Steps(

@@ -6,10 +6,11 @@ from reducelab.optimize.emitter import merging
 from reducelab.optimize.emitter.accumulators import RESULTS, namespace_of
 from reducelab.optimize.emitter.expressions import Scope
 from reducelab.optimize.emitter.places import Places
-from reducelab.optimize.emitter.sweeps import Sweep, first_index, keep_row
+from reducelab.optimize.emitter.sweeps import Sweep, first_index, keep_row, vector_type
 from reducelab.optimize.emitter.text import (
     Lines,
     bracketed,
+    indented,
     paragraphs,
     plus,
     spell,
@@ -17,7 +18,7 @@ from reducelab.optimize.emitter.text import (
     under,
     when,
 )  # fmt: skip
-from reducelab.optimize.schedule import SECTOR
+from reducelab.optimize.schedule import SECTOR, WIDEST_LOAD
 from reducelab.optimize.values import Access, Call, Load, Result, Total, Value
 
 
@@ -30,7 +31,7 @@ def kernel_body(p: Places) -> Lines:
     ]
     if s.threads > 1:
         sizes.append(f"int t = threadIdx.{'y' if s.rows_on_x else 'x'};")
-    work = _one_row(p)
+    work = _through_shared(p, _one_row(p)) if s.staged else _one_row(p)
     if not nest.kept:
         return paragraphs(sizes + _limits(p), work)
     if not s.rows_on_blocks:
@@ -87,7 +88,7 @@ def _limits(p: Places) -> Lines:
 
 def _one_row(p: Places) -> Lines:
     s, nest = p.schedule, p.nest
-    parts = [_stage_in(p), keep_row(p) if s.cached else []]
+    parts = [keep_row(p) if s.cached else []]
     for number, phase in enumerate(nest.phases):
         variables = _row_variables(p, number)
         for totals in [phase] if s.fused else [[total] for total in phase]:
@@ -103,7 +104,7 @@ def _one_row(p: Places) -> Lines:
     parts.append(_row_variables(p, len(nest.phases)) + _store_totals(p))
     if nest.finish:
         parts[-1] += Sweep(p, stores=nest.finish).lines()
-    lines = paragraphs(*parts, _stage_out(p))
+    lines = paragraphs(*parts)
     # Unrolled loops share one counter, which the first declares.
     counters = [k for k, line in enumerate(lines) if line.startswith("i = ")]
     return [f"Index {line}" if [k] == counters[:1] else line for k, line in enumerate(lines)]
@@ -157,50 +158,59 @@ def _usual_name(value: Value) -> str:
 
 def _store_totals(p: Places) -> Lines:
     s, scope = p.schedule, _row_scope(p)
-    stores = [
-        f"{p.element(access)} = {scope.code(value, access.dtype).text};"
-        for access, value, per_element in p.nest.stores
-        if not per_element
-    ]
+    results = [(a, scope.code(x, a.dtype).text) for a, x, each in p.nest.stores if not each]
     one_thread = "t == 0" if s.threads > 1 and s.predicate else ""
     one_block = f"{p.split} == 0" if s.cooperative or (s.blocks > 1 and p.nest.finish) else ""
-    return stores and p.each_row(when([one_thread, one_block, p.live], stores))
+    stores = [f"{p.element(access)} = {text};" for access, text in results]
+    singly = stores and p.each_row(when([one_thread, one_block, p.live], stores))
+    if s.across == 1 or any(a.dtype.itemsize * s.across > WIDEST_LOAD for a, _ in results):
+        return singly
+    wide = [line for access, text in results for line in _wide_store(p, access, text)]
+    wide = when([one_thread, one_block, f"row < {p.rows}" * p.spare], wide)
+    aligned = f"if ({bracketed(p.rows)} % {s.across} == 0) {{"
+    return singly and [aligned, *indented(wide), "} else {", *indented(singly), "}"]
 
 
-def _stage_in(p: Places) -> Lines:
-    s = p.schedule
+def _wide_store(p: Places, access: Access, text: str) -> Lines:
+    """A thread's columns are neighbours in the result too."""
+    wide, name = vector_type(access.dtype, p.schedule.across), f"{access.name}_packet"
+    return [
+        f"{wide} {name};",
+        *p.each_row([f"put({name}, r, {text});"]),
+        f"*reinterpret_cast<{wide}*>(&{p.element(access, row='row')}) = {name};",
+    ]
+
+
+def _through_shared(p: Places, work: Lines) -> Lines:
+    """The work becomes a function of where the block's rows are."""
+    s, left = p.schedule, f"{p.rows} - first_row"
     staged = [access for access in dict.fromkeys(p.nest.accesses) if s.is_staged(access)]
-    if not staged:
-        return []
-    left, most = f"{p.rows} - first_row", p.block_rows
-    lines = [
-        "// The block's rows are one run of memory, so it goes to shared memory in wide loads.",
-        f"Index run = {times(f'({left} < {most} ? {left} : {most})', p.length)};",
-    ]
     read = {value.access for value in p.nest.values if isinstance(value, Load)}
-    for access in staged:
-        rows, room = p.name(access, f"{access.name}_rows"), p.name(access, f"{access.name}_room")
-        lines += [
-            f"alignas(32) __shared__ float4 {room}[{s.room(access) // 16}];",
-            f"{access.dtype.cpp}* {rows} = place_in({room}, {_run_of(p, access)}, run);",
+    written = {store.access for store in p.nest.finish}
+    rows = {each: p.name(each, f"{each.name}_rows") for each in staged}
+    runs = {each: f"${each.name} + {times('first_row', p.length)}" for each in staged}
+    copy, rooms = f"copy_rows<{s.threads * s.rows}>", []
+    for each, name in rows.items():
+        rooms += [
+            f"alignas(32) __shared__ float4 {name}_room[{s.room(each) // WIDEST_LOAD}];",
+            f"{each.dtype.cpp}* {name} = place_in({name}_room, {runs[each]});",
         ]
-        if access in read:
-            lines.append(f"copy_rows<{s.threads * s.rows}>({rows}, {_run_of(p, access)}, run);")
-    return [*lines, "__syncthreads();  // the run is whole before anyone reads a row of it"]
-
-
-def _stage_out(p: Places) -> Lines:
-    s = p.schedule
-    copies = [
-        f"copy_rows<{s.threads * s.rows}>({_run_of(p, a)}, {p.name(a, f'{a.name}_rows')}, run);"
-        for a, _, _ in p.nest.finish
-        if s.is_staged(a)
+    storing = [f"{copy}({runs[each]}, {rows[each]}, run);" for each in staged if each in written]
+    if storing:
+        storing.insert(0, "__syncthreads();  // every row is finished before the run is stored")
+    declared = (f"{'const ' * (a not in written)}{a.dtype.cpp}* {rows[a]}" for a in staged)
+    longest = min((s.room(a) - SECTOR) // a.dtype.itemsize for a in staged) // s.block_rows
+    return [
+        f"auto reduce_rows = [&]({', '.join(declared)}) {{",
+        *indented(work),
+        "};",
+        *when([f"{p.length} > {longest}"], [f"return reduce_rows({', '.join(runs.values())});"]),
+        "",
+        "// The block's rows are short, and one run of memory: wide loads take it to shared memory.",
+        f"int run = {times(f'({left} < {p.block_rows} ? {left} : {p.block_rows})', p.length)};",
+        *rooms,
+        *(f"{copy}({rows[each]}, {runs[each]}, run);" for each in staged if each in read),
+        "__syncthreads();  // the run is whole before anyone reads a row of it",
+        f"reduce_rows({', '.join(rows.values())});",
+        *storing,
     ]
-    return copies and [
-        "__syncthreads();  // every row is finished before the run is stored",
-        *copies,
-    ]
-
-
-def _run_of(p: Places, access: Access) -> str:
-    return f"${access.name} + {times('first_row', p.length)}"

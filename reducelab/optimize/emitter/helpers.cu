@@ -86,13 +86,14 @@ template <class T, int N> __device__ Indexed<T> argmin_of(const T (&terms)[N]) {
 //== byte_key
 // Byte j of the packets at the top of a word, and j below it: one comparison then orders both.
 // `flip` is ~0u to count j backwards.
-__device__ unsigned byte_key(const uint4* packets, int j, unsigned flip) {
+__device__ __forceinline__ unsigned byte_key(const uint4* packets, int j, unsigned flip) {
     unsigned places = (0x03020100u + j / 4 * 0x04040404u) ^ flip;
     return __byte_perm(at<unsigned>(packets[j / 16], j % 16 / 4), places, 0x0444 + j % 4 * 0x1111);
 }
 
 //== argmax_of_bytes
-template <class T, int N> __device__ Indexed<T> argmax_of_bytes(const uint4* packets) {
+template <class T, int N>
+__device__ __forceinline__ Indexed<T> argmax_of_bytes(const uint4* packets) {
     T best = byte_key(packets, 0, ~0u);
     #pragma unroll
     for (int j = 1; j < N; ++j) best = max(best, T(byte_key(packets, j, ~0u)));
@@ -100,7 +101,8 @@ template <class T, int N> __device__ Indexed<T> argmax_of_bytes(const uint4* pac
 }
 
 //== argmin_of_bytes
-template <class T, int N> __device__ Indexed<T> argmin_of_bytes(const uint4* packets) {
+template <class T, int N>
+__device__ __forceinline__ Indexed<T> argmin_of_bytes(const uint4* packets) {
     T best = byte_key(packets, 0, 0);
     #pragma unroll
     for (int j = 1; j < N; ++j) best = min(best, T(byte_key(packets, j, 0)));
@@ -157,20 +159,32 @@ template <int FROM, int N, class Term> __device__ auto tree_sum(Term term) {
     else return tree_sum<FROM, N / 2>(term) + tree_sum<FROM + N / 2, N - N / 2>(term);
 }
 
+template <class X> constexpr bool is_integer64 = false;
+template <> inline constexpr bool is_integer64<long long> = true;
+template <> inline constexpr bool is_integer64<unsigned long long> = true;
+
 // x - origin. A 64-bit integer has more digits than a double, so it is taken in two parts.
 template <class T, class X> __device__ T distance_from(T origin, X x) {
-    if constexpr (X(0.5) == 0) return (T(x & ~X(2047)) - origin) + T(int(x & 2047));
-    else return x - origin;
+    if constexpr (is_integer64<X>) return (T(x & ~X(2047)) - origin) + T(int(x & 2047));
+    else return T(x) - origin;
 }
 
 // The terms are in registers, so they can have two passes: the mean, then the distances from it.
 template <class T, class X, int N> __device__ Moments<T> moments_of(const X (&terms)[N]) {
-    T mean = tree_sum<0, N>([&](int j) { return T(terms[j]) * (T(1) / N); });
+    // Where T has digits to spare, a quarter of the terms find the mean well enough.
+    constexpr int SOME = sizeof(X) < sizeof(T) && N >= 8 ? N / 4 : N;
+    T mean = tree_sum<0, SOME>([&](int j) { return T(terms[j]) * (T(1) / SOME); });
     auto distance = [&](int j) { return distance_from(mean, terms[j]); };
-    T squares = tree_sum<0, N>([&](int j) { return distance(j) * distance(j); });
+    T plain = 0, squares = 0;
+    if constexpr (sizeof(X) < sizeof(T) || is_integer64<X>) {  // a chain saves registers
+        #pragma unroll
+        for (int j = 0; j < N; ++j) plain += distance(j), squares += distance(j) * distance(j);
+    } else {
+        plain = tree_sum<0, N>(distance);
+        squares = tree_sum<0, N>([&](int j) { return distance(j) * distance(j); });
+    }
     // The distances would add up to zero, had the mean been exact.
-    T low = tree_sum<0, N>(distance) * (T(1) / N);
-    if (!(squares < T(INFINITY))) low = 0;
+    T low = squares < T(INFINITY) ? plain * (T(1) / N) : 0;
     return {N, mean, squares - low * N * low, low};
 }
 
@@ -223,9 +237,11 @@ template <class T> __device__ Scaled<T> merge_product(Scaled<T> a, Scaled<T> b) 
     return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
 }
 
-// Any exponent this far out gives zero or infinity.
+// In three steps, each of which a double can hold. Past them, the answer is zero or infinity.
 template <class T> __device__ T unscaled(Scaled<T> x) {
-    return ldexp(x.fraction, int(max(-4096ll, min(x.exponent, 4096ll))));
+    long long exponent = max(-3000ll, min(x.exponent, 3000ll)), third = exponent / 3;
+    auto two_to = [](long long power) { return __longlong_as_double((power + 1023) << 52); };
+    return T(x.fraction * two_to(third) * two_to(third) * two_to(exponent - 2 * third));
 }
 
 //== product_of
@@ -282,9 +298,8 @@ template <class T> __device__ T shuffle_xor(T x, int gap) {
 // blocks to get here. The last ticket wraps the counter to 0, ready for the next launch.
 __device__ bool is_last_block(unsigned* tickets, unsigned blocks) {
     __shared__ bool last;
-    __syncthreads();  // the partials are stored before the ticket is taken
     if (threadIdx.x == 0 && threadIdx.y == 0) {
-        __threadfence();  // and other blocks see them before they see the ticket
+        __threadfence();  // other blocks see the partials before they see the ticket
         last = atomicInc(tickets, blocks - 1) == blocks - 1;
         if (last) __threadfence();  // the other blocks' partials are read after the ticket
     }
@@ -293,29 +308,31 @@ __device__ bool is_last_block(unsigned* tickets, unsigned blocks) {
 }
 
 //== place_in copy_rows
-// Where n elements go in shared memory: as far into a 32-byte sector as they are in global memory,
-// so that wide loads are aligned in both. If they do not fit, they stay where they are.
-template <class T, int N> __device__ T* place_in(float4 (&room)[N], const T* global, Index n) {
-    if (n > Index((sizeof(room) - 32) / sizeof(T))) return const_cast<T*>(global);
+// Where a run of elements goes in shared memory: as far into a 32-byte sector as they are in global memory,
+// so that wide loads are aligned in both.
+template <class T> __device__ T* place_in(float4* room, const T* global) {
     return reinterpret_cast<T*>(room) + reinterpret_cast<size_t>(global) % 32 / sizeof(T);
 }
 
 // All BLOCK threads call it. Whole sectors go as float4, four in flight, and the ends one by one.
-template <int BLOCK, class T> __device__ void copy_rows(T* to, const T* from, Index count) {
-    if (to == from) return;
+template <int BLOCK, class T> __device__ __forceinline__ void copy_rows(T* to, const T* from, int n) {
     constexpr int WIDTH = 16 / sizeof(T), GAP = BLOCK * WIDTH;
-    int t = threadIdx.y * blockDim.x + threadIdx.x, n = count;
+    int t = threadIdx.y * blockDim.x + threadIdx.x;
     int head = min(n, int((0 - reinterpret_cast<size_t>(from)) % 32 / sizeof(T)));
     int tail = n - (n - head) % (2 * WIDTH);
     #pragma unroll 1
     for (int i = head + t * WIDTH; i < tail; i += 4 * GAP) {
+        const float4* source = reinterpret_cast<const float4*>(from + i);
+        float4* target = reinterpret_cast<float4*>(to + i);
         float4 packets[4] = {};
         #pragma unroll
         for (int k = 0; k < 4; ++k)
-            if (i + k * GAP < tail) packets[k] = *reinterpret_cast<const float4*>(from + i + k * GAP);
+            if (i + k * GAP < tail) packets[k] = source[k * BLOCK];
         #pragma unroll
-        for (int k = 0; k < 4; ++k)
-            if (i + k * GAP < tail) *reinterpret_cast<float4*>(to + i + k * GAP) = packets[k];
+        for (int k = 0; k < 4; ++k) {
+            float4 packet = packets[k];
+            if (i + k * GAP < tail) target[k * BLOCK] = {packet.x, packet.y, packet.z, packet.w};
+        }
     }
     #pragma unroll 1
     for (int j = t; j < head + n - tail; j += BLOCK) {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reducelab.devices.card import WARP
 from reducelab.optimize.emitter.accumulators import Accumulator
 from reducelab.optimize.emitter.places import Places
-from reducelab.optimize.emitter.text import Lines, bracketed, indented, plus, times, under, when
+from reducelab.optimize.emitter.text import Lines, indented, plus, times, under, when
 from reducelab.optimize.values import Total
 
 
@@ -35,9 +35,10 @@ def _cross_thread(p: Places, kind: Accumulator, again: bool) -> Lines:
     body = (_by_shuffles if s.crossing == "shuffle" else _through_shared)(p, kind)
     if again and any("__shared__" in line for line in body):
         body.append("__syncthreads();  // all have read it before the next call writes it")
+    who = "the first warp gets" if _first_warp_only(p) else "each gets"
     whose = "its row's" if p.nest.kept else "the"
     return [
-        f"// Every thread of the block calls it with its partial, and each gets {whose} total.",
+        f"// Every thread of the block calls it with its partial, and {who} {whose} total.",
         f"__device__ {kind.type} {_function(p, kind)}({kind.type} mine) {{",
         *indented([*body, "return mine;"]),
         "}",
@@ -89,6 +90,7 @@ def _by_shuffles(p: Places, kind: Accumulator) -> Lines:
     if s.threads <= WARP:
         return shuffles("THREADS / 2")
     size, row = ("[ROWS]", "[threadIdx.y]") if s.rows > 1 else ("", "")
+    second = [f"mine = warp_totals{row}[t % WARPS];", *shuffles("WARPS / 2")]
     return [
         "constexpr int WARPS = THREADS / 32;",
         f"__shared__ {kind.type} warp_totals{size}[WARPS];",
@@ -96,9 +98,16 @@ def _by_shuffles(p: Places, kind: Accumulator) -> Lines:
         *shuffles("16"),
         f"if (t % 32 == 0) warp_totals{row}[t / 32] = mine;",
         "__syncthreads();  // every warp's total is stored before any is read",
-        f"mine = warp_totals{row}[t % WARPS];",
-        *shuffles("WARPS / 2"),
+        *when(["t < 32" * _first_warp_only(p)], second),
     ]
+
+
+def _first_warp_only(p: Places) -> bool:
+    """The other warps need the total only if a later loop does."""
+    s, nest = p.schedule, p.nest
+    return (
+        s.crossing == "shuffle" and s.threads > WARP and len(nest.phases) == 1 and not nest.finish
+    )
 
 
 def scratch(p: Places) -> Lines:
@@ -122,9 +131,14 @@ def across_blocks(p: Places, totals: Sequence[Total]) -> Lines:
     if s.blocks == 1:
         return []
 
+    lane = f"threadIdx.{'x' if s.rows_on_x else 'y'}" * (s.rows > 1)
+
     def slot(total: Total, split: str) -> str:
-        if p.nest.columns:
-            place = plus(times(split, "gridDim.x", bracketed(p.block_rows)), p.row)
+        if p.nest.columns:  # neighbouring threads have neighbouring places
+            lanes = times("gridDim.x", "ROWS" if s.rows > 1 else 1)
+            layer = plus(times(split, p.thread_rows), "r" * bool(p.r))
+            mine = plus(times("blockIdx.x", "ROWS" if s.rows > 1 else 1), lane)
+            place = plus(times(layer, lanes), mine)
         else:
             place = plus(times(p.row, p.splits), split)
         return f"{_partials(p, total)}[{place}]"
@@ -138,9 +152,11 @@ def across_blocks(p: Places, totals: Sequence[Total]) -> Lines:
         waiting = f"if (!is_last_block({tickets}, {p.splits})) return;"
     leaving = p.each_row([f"{slot(t, p.split)} = {p.known[t]};" for t in totals])
     gathering = p.each_row([p.kinds[t].merge(p.known[t], slot(t, "b")) for t in totals])
+    several = s.rows > 1 and not s.cooperative
     step = "b += THREADS" if s.threads > 1 else "++b"
     body = [
         *when(["t == 0" * (s.threads > 1)], leaving),
+        *["__syncthreads();  // all are stored before the ticket is taken"] * several,
         waiting,
         *p.each_row([f"{p.known[t]} = {p.kinds[t].identity};" for t in totals]),
         *under(f"for (int b = {p.t}; b < {p.splits}; {step})", gathering),

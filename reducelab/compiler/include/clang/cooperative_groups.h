@@ -17,7 +17,6 @@ struct thread_block {
 };
 REDUCELAB_INLINE thread_block this_thread_block() { return {}; }
 
-// It has no sync, which needs a cooperative launch.
 struct grid_group {
   using Count = unsigned long long;
   static REDUCELAB_INLINE Count num_blocks() { return Count(gridDim.x) * gridDim.y * gridDim.z; }
@@ -28,6 +27,22 @@ struct grid_group {
   static REDUCELAB_INLINE Count num_threads() { return size(); }
   static REDUCELAB_INLINE Count thread_rank() {
     return block_rank() * thread_block::size() + thread_block::thread_rank();
+  }
+  // A cooperative launch brings a counter, whose address is in two registers. The blocks' arrivals
+  // add up to 2^31, so its top bit flips when the last one comes.
+  static REDUCELAB_INLINE void sync() {
+    __syncthreads();
+    if (thread_block::thread_rank() == 0) {
+      unsigned high, low;
+      asm("mov.u32 %0, %%envreg1;" : "=r"(high));
+      asm("mov.u32 %0, %%envreg2;" : "=r"(low));
+      unsigned* arrivals = reinterpret_cast<unsigned*>(Count(high) << 32 | low) + 1;
+      __threadfence();
+      unsigned before = atomicAdd(arrivals, block_rank() ? 1u : (1u << 31) + 1 - unsigned(num_blocks()));
+      while (!((*static_cast<volatile unsigned*>(arrivals) ^ before) >> 31)) {}
+      __threadfence();
+    }
+    __syncthreads();
   }
 };
 REDUCELAB_INLINE grid_group this_grid() { return {}; }

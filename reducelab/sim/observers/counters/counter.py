@@ -10,6 +10,12 @@ from reducelab.sim.outcome import COUNTERS, Counters
 from reducelab.sim.ptx.dataflow import ATOMICS, FENCES, LOADS
 from reducelab.sim.ptx.flow import BasicBlock
 from reducelab.sim.ptx.syntax import Instruction
+from reducelab.sim.region import Region
+
+CACHED_BYTES = 2 * 2**20
+MANY_TIMES = 4
+"""An array that small, and read that often, stays in cache, as the vector does that each row of a
+matrix is multiplied by. A few passes over a row do not count: they cost alike at any size."""
 
 
 class CounterObserver(Observer):
@@ -18,6 +24,8 @@ class CounterObserver(Observer):
         # For each basic block: the warps, threads, blocks and lone threads that have run it.
         self._runs: dict[BasicBlock, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         self._loading: frozenset[str] = frozenset()
+        # For each: the first line to load from it, and the bytes and sectors of all loads.
+        self._small_arrays: dict[Region, list[int]] = {}
 
     def on_batch(self, lanes: Lanes, blocks: Array) -> None:
         self._loading = frozenset()
@@ -56,9 +64,13 @@ class CounterObserver(Observer):
             counts["block_shared_loads"] += loads * lanes.columns.size
         elif region.space == "global" and loads:
             counts["global_load_requests"] += lanes.warps
-            counts["global_load_sectors"] += banks.measure(banks.sectors, access)[0]
+            counts["global_load_sectors"] += (sectors := banks.measure(banks.sectors, access)[0])
             counts["global_load_lanes"] += lanes.count
             counts["global_load_bytes"] += lanes.count * size
+            if region.nbytes <= CACHED_BYTES:
+                read = self._small_arrays.setdefault(region, [instruction.place.line, 0, 0])
+                read[1] += lanes.count * size
+                read[2] += sectors
         elif region.space == "global":
             counts["global_stores"] += lanes.warps
             counts["global_store_sectors"] += banks.measure(banks.sectors, access)[0]
@@ -93,6 +105,10 @@ class CounterObserver(Observer):
                 counts["block_barriers"] += blocks * instruction.is_block_barrier
                 if kind := _kind(instruction):
                     counts[kind] += warps
+        for region, (line, nbytes, sectors) in self._small_arrays.items():
+            if nbytes >= MANY_TIMES * region.nbytes:
+                lines[line]["global_reload_bytes"] += nbytes - region.nbytes
+                lines[line]["global_reload_sectors"] += max(0, sectors - -(-region.nbytes // 32))
         by_line = {line: {name: lines[line][name] for name in COUNTERS} for line in sorted(lines)}
         totals = {name: sum(counts[name] for counts in by_line.values()) for name in COUNTERS}
         return totals, {line: counts for line, counts in by_line.items() if line}

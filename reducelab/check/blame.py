@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from reducelab.compiler.cpp.control import controlling_lines
 from reducelab.findings import Finding
+from reducelab.formula.ops import ARGS
 from reducelab.harness.program import Program
+from reducelab.sim.ptx.syntax import Immediate, Instruction
 from reducelab.sim.ptx.value_path import ValuePath, value_path
 
 MOST_LINES = 3
@@ -34,21 +36,36 @@ def first_few(*groups: Iterable[int], most: int = MOST_LINES) -> tuple[int, ...]
     return tuple(dict.fromkeys(line for group in groups for line in group if line))[:most]
 
 
-def lines_with(
-    program: Program, names: Collection[str], among: Collection[int], *, of_data: bool = False
-) -> list[int]:
-    """The lines with one of these instructions on floats, or `of_data`, on the input's type.
+def lines_with(program: Program, names: Collection[str], among: Collection[int]) -> list[int]:
+    """Those of these lines that have one of these instructions, on floats."""
+    instructions = program.instructions().instructions
+    chosen = (each for each in instructions if each.name in names and _on_floats(each))
+    return [each.place.line for each in chosen if each.place.line in among]
 
-    A comparison is not on the path of a value, so `of_data` also looks just above those lines.
-    """
-    dtype = program.op.dtype
-    kinds = ("f", "bf") if dtype.floating or not of_data else ("s" if dtype.signed else "u",)
-    near = {*among, *(line - 1 for line in among if of_data)}
+
+def comparisons(program: Program, path: Collection[int]) -> list[int]:
+    """The lines that compare elements. Of integers, those on their path or just above it."""
+    near, floating = {*path, *(line - 1 for line in path)}, program.op.dtype.floating
+    tests = (each for each in program.instructions().instructions if each.name == "setp")
     return [
         each.place.line
-        for each in program.instructions().instructions
-        if each.name in names and each.place.line in near and each.modifiers[-1].startswith(kinds)
+        for each in tests
+        if (_on_floats(each) if floating else each.place.line in near)
     ]
+
+
+def starting_values(program: Program) -> tuple[int, ...]:
+    """Where an identity may be written. That of an argmax never reaches the result."""
+    constants = path_of(program, optimised=False).constants
+    if not program.tree or not any(each.op.name in ARGS for each in program.tree.reductions):
+        return constants
+    instructions = program.instructions(replace(program.unit(), optimised=False)).instructions
+    moves = (each for each in instructions if each.name == "mov" and _on_floats(each))
+    return (*(e.place.line for e in moves if isinstance(e.sources[0], Immediate)), *constants)
+
+
+def _on_floats(instruction: Instruction) -> bool:
+    return instruction.modifiers[-1].startswith(("f", "bf"))
 
 
 def with_control(program: Program, lines: Iterable[int]) -> Iterator[int]:

@@ -106,7 +106,7 @@ class _Judge:
             last = next(each for each in reversed(self.planned) if each.n <= self._largest_n)
             yield hiding_nothing(launcher, last)
         yield from suspects(launcher, self._promise, self._affords)
-        for probe in places_in_turn(launcher, self._promise, self._budget.extras // 2):
+        for probe in places_in_turn(launcher, self._promise, self._budget.essentials // 8):
             if not self._findings:
                 yield probe
 

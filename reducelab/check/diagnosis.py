@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from reducelab.check.advice import ADVICE
-from reducelab.check.blame import bypassing, feeding, first_few, path_of, with_control
+from reducelab.check.blame import (
+    bypassing,
+    feeding,
+    first_few,
+    path_of,
+    starting_values,
+    with_control,
+)
 from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe
 from reducelab.check.special_values import DESCRIPTIONS
@@ -186,7 +193,7 @@ class Diagnosis:
         return self.because("lost", lines, fact, element=element)
 
     def identity(self, fact: str) -> Finding:
-        constants = path_of(self.program, optimised=False).constants or self.path.constants
+        constants = starting_values(self.program) or self.path.constants
         return self.because("identity", first_few(constants or self.path.loads), fact)
 
     def narrow(self, fact: str) -> Finding:

@@ -7,16 +7,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from reducelab.check.blame import feeding, first_few, lines_with, with_control
-from reducelab.check.diagnosis import Diagnosis
+from reducelab.check.blame import comparisons, feeding, first_few, lines_with, with_control
+from reducelab.check.diagnosis import MARKED, Diagnosis
 from reducelab.check.formula_probes import reduced_axes
 from reducelab.check.formula_values import functions, is_inexact, picks
+from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe
 from reducelab.check.special_values import STYLE_DESCRIPTIONS
-from reducelab.check.witness import Leaks
+from reducelab.check.witness import Leaks, Trail
 from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
+from reducelab.formula.answers import mismatches
+from reducelab.formula.ops import ARGS
+from reducelab.formula.samples import Style
+from reducelab.formula.tree import Input, Reduce
+from reducelab.harness.case import Attempt, Case, case_of
 from reducelab.harness.geometry import fitted
 
 MOST_REPAIRS = 4
@@ -26,14 +32,27 @@ _FUNCTIONS = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2", "abs", "neg", "tanh")
 
 
 class FormulaDiagnosis(Diagnosis):
+    def __init__(self, launcher: Launcher, done: Attempt, finding: Finding) -> None:
+        super().__init__(launcher, done, finding)
+        assert done.answers and self.program.tree
+        results = zip(self.program.tree.outputs, done.answers, done.case.expected, strict=True)
+        output, answer, wrong = next(
+            (output, answer, wrong[0])
+            for output, answer, right in results
+            if len(wrong := mismatches(answer.ravel(), right, right.tolerance(0)))
+        )
+        self.wrong_result = output.node, np.unravel_index(wrong, answer.shape)
+        self.wrong_answer = answer.flat[wrong]
+
     def of(self, probe: Probe, *, cheap: bool) -> Finding:
         return (
             self.by_condition(probe)
             or self.skipped(partly=False)
+            or self.by_winner()
             or self.kept_in_one_lane()
             or self.by_style(probe)
             or self.skipped(partly=True)
-            or self.by_rows(probe)
+            or self.by_rows()
             or self.by_elimination()
         )
 
@@ -65,6 +84,45 @@ class FormulaDiagnosis(Diagnosis):
                 return self.because("unread", blamed, fact, element=int(missed[0]))
         return None
 
+    def by_winner(self) -> Finding | None:
+        """A min or a max of an array may lose its winner on the way, or pick another of its equals."""
+        node, index = self.wrong_result
+        if (
+            not isinstance(node, Reduce)
+            or not picks(node)
+            or not isinstance(node.operands[0], Input)
+        ):
+            return None
+        name, places = node.operands[0].name, iter(index)
+        data = self.case.arrays[name]
+        row = tuple(slice(None) if axis in node.axes else next(places) for axis in range(data.ndim))
+        values, is_min = data[row].ravel(), node.op.name.endswith("min")
+        winner = int(values.argmin() if is_min else values.argmax())
+        got = self.wrong_answer
+        if node.op.name in ARGS and 0 <= got < values.size and values[int(got)] == values[winner]:
+            return self.tied("those two elements are equal")
+
+        def marked(place: int) -> Case:
+            array = np.full_like(data, MARKED + (4 if is_min else -4))
+            array[row].flat[place] = MARKED
+            return case_of(self.program, {**self.case.arrays, name: array}, self.case.sizes)
+
+        others = {0, values.size // 2, values.size - 1} - {winner}
+        if not self.witness.reads_by_line[self.source] or all(
+            self.fails(marked(k)) for k in others
+        ):
+            return None
+        trail = Trail(MARKED, self.program.signature.result)
+        if not self.launcher.attempt(marked(winner), observers=[trail]).findings:
+            return None
+        lines = first_few(with_control(self.program, trail.lost_at()), self.path.combines)
+        fact = f"element {winner} of that row is loaded, but never reaches the result"
+        return self.because("lost", lines, fact, element=winner)
+
+    def tied(self, fact: str) -> Finding:
+        lines = comparisons(self.program, self.path.lines)
+        return self.because("ties", first_few(reversed(lines), most=MOST_SUSPECTS), fact)
+
     def kept_in_one_lane(self) -> Finding | None:
         """Try each shuffle that gathers into one lane as one that gives every lane the result."""
         program, source = self.program, self.program.file.source
@@ -89,36 +147,53 @@ class FormulaDiagnosis(Diagnosis):
         assert self.program.tree
         tree, plain = self.program.tree, Probe(probe.shape)
         if any(map(picks, tree.reductions)) and probe.reduction is None:
-            right = [s for s in ("positive", "negative") if self.passes(replace(plain, values=s))]
-            if len(right) == 1 and self.path.constants:
-                return self.identity(f"it is right only if some elements are {right[0]}")
+            signs: tuple[Style, ...] = ("positive", "negative")
+            tries = {s: {self.passes(replace(plain, values=s), k) for k in range(3)} for s in signs}
+            for right, wrong in (signs, signs[::-1]):
+                if tries[right] == {True} and tries[wrong] == {False}:
+                    return self.identity(f"it is wrong when the elements are all {wrong}")
         if probe.values in ("plain", "spikes") or not self.passes(plain):
             return None
         if probe.negated:
             fact = "it is wrong when the elements are far below zero"
             return self.identity(fact) if self.passes(replace(probe, negated=False)) else None
         fact = f"it is wrong when {STYLE_DESCRIPTIONS[probe.values]}"
-        if probe.values == "ties":
-            lines = lines_with(self.program, ("setp",), self.path.lines, of_data=True)
-            return self.because("ties", first_few(lines, most=MOST_SUSPECTS), fact)
+        if probe.values == "ties" and any(each.op.name in ARGS for each in tree.reductions):
+            return self.tied(fact)
         if probe.values == "offset" and is_inexact(tree):
             steep = lines_with(self.program, ("ex2",), self.path.lines)
             lines = steep or lines_with(self.program, ("mul", "fma"), self.path.lines)
             return self.because("overflow" if steep else "cancellation", first_few(lines), fact)
         return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
 
-    def by_rows(self, probe: Probe) -> Finding | None:
-        reduced = reduced_axes(self.program)
-        row = tuple(size if axis in reduced else 1 for axis, size in enumerate(probe.shape))
-        row = fitted(self.program, row)
-        if row == probe.shape or probe.reduction is not None:
+    def by_rows(self) -> Finding | None:
+        """Launch it on the wrong result's row alone."""
+        assert self.program.tree
+        signature, (node, index) = self.program.signature, self.wrong_result
+        reduced = {signature.axes[axis] for axis in reduced_axes(self.program)}
+        kept = {
+            dim: k
+            for dim, k in zip(node.shape, index, strict=True)
+            if dim not in reduced and isinstance(dim, str)
+        }
+        sizes = {name: 1 if name in kept else size for name, size in self.case.sizes.items()}
+        shape = signature.shape(sizes)
+        if sizes == self.case.sizes or fitted(self.program, shape) != shape:
             return None
-        if not all(self.passes(replace(probe, shape=row), variant) for variant in range(4)):
-            return None
+        arrays = dict(self.case.arrays)
+        for each in self.program.tree.inputs:
+            cut = (slice(kept[d], kept[d] + 1) if d in kept else slice(None) for d in each.shape)
+            arrays[each.name] = np.asarray(arrays[each.name][tuple(cut)], order="C")
+        with suppress(ReducelabError):
+            if not self.fails(case_of(self.program, arrays, sizes)):
+                return self.indexing()
+        return None
+
+    def indexing(self) -> Finding:
         accesses = (*self.path.loads, *self.path.stores)
         lines = first_few(accesses, feeding(self.program, accesses), most=MOST_SUSPECTS)
         return self.because(
-            "indexing", lines, "it is right on one row or column, but not on several"
+            "indexing", lines, "that row or column is right when it is the only one"
         )
 
     def by_elimination(self) -> Finding:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reducelab.check.formula_values import STEP, is_inexact, picks
+from reducelab.check.formula_values import STEP, TEETH, is_inexact, picks
 from reducelab.check.probes import MILESTONES, Probe, Promise
 from reducelab.devices.card import WARP
 from reducelab.formula.samples import STYLES
@@ -17,6 +17,7 @@ FEW = 3
 """The length of the other axes, while one is tried."""
 PLAIN_SHOWS = 500
 """In a longer row, rounding could hide one lost element of ordinary size."""
+LONGEST_COMBED = 8_192
 MOST_ROWS = 320
 _ESSENTIAL_STYLES = ("negative", "positive", "fractions", "zeros", "ties", "offset", "wide")
 
@@ -33,6 +34,7 @@ def choose_formula_probes(program: Program, promise: Promise, largest_n: int) ->
     if tree := program.tree:
         probes += _values(typical)
         probes += (each for probe in sized for each in _long_rows(program, tree, probe))
+        probes += _combs(program, tree, sized, promised=bool(promise.shapes))
         probes += _winners(program, tree, typical, promised=bool(promise.shapes))
     weighed = (replace(each, threads=_threads(program, each.shape)) for each in probes)
     return sorted(dict.fromkeys(weighed), key=lambda probe: probe.weight)
@@ -108,6 +110,26 @@ def _long_rows(program: Program, tree: Tree, probe: Probe) -> Iterator[Probe]:
         elif not picks(node) and length > PLAIN_SHOWS and is_inexact(tree):
             yield replace(probe, reduction=index, winner=-1, values="spikes")
             return
+
+
+def _combs(program: Program, tree: Tree, sized: list[Probe], *, promised: bool) -> Iterator[Probe]:
+    """Between them, these make every element of one long row count for more than rounding."""
+    signature, reduced = program.signature, reduced_axes(program)
+    sums = [index for index, node in enumerate(tree.reductions) if not picks(node)]
+    if not sums or not is_inexact(tree):
+        return
+    node = tree.reductions[sums[0]]
+    by_length = {_length(node, signature.sizes(each.shape)): each.shape for each in sized}
+    if (length := max((n for n in by_length if n <= LONGEST_COMBED), default=0)) <= PLAIN_SHOWS:
+        return
+    shape = by_length[length]
+    kept = [axis for axis in range(len(shape)) if axis not in reduced and signature.is_free(axis)]
+    if kept and not promised:
+        shape = fitted(program, (*shape[: kept[0]], TEETH, *shape[kept[0] + 1 :]))
+    for first in range(0, TEETH, math.prod(lengths(node.shape, signature.sizes(shape)))):
+        yield Probe(
+            shape, values="spikes", reduction=sums[0], comb=True, winner=first, essential=True
+        )
 
 
 def _winners(program: Program, tree: Tree, typical: Probe, *, promised: bool) -> Iterator[Probe]:

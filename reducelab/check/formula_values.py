@@ -1,5 +1,6 @@
 """Inputs that single out one element of each row, so that a formula's answer depends on it."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from reducelab.harness.case import Case, case_of
 from reducelab.harness.program import Program
 
 STEP = 37  # from one row's place to the next one's: a prime, so that every place gets a turn
+TEETH = 16
 OVERFLOWS_EXP = 200
 
 
@@ -56,6 +58,21 @@ def with_winners(program: Program, case: Case, reduction: int, first: int) -> Ca
             matrix[rows, places] += OVERFLOWS_EXP
         arrays[each.name] = np.moveaxis(matrix.reshape(by_row.shape), last, node.axes).copy()
     return _if_finite(case_of(program, arrays, case.sizes))
+
+
+def with_comb(program: Program, case: Case, reduction: int, first: int) -> Case | None:
+    """Let only every TEETH-th element of a row weigh much, from another start in each row."""
+    assert program.tree
+    node, name = program.tree.reductions[reduction], program.signature.inputs[0].name
+    if node.operands[0].shape != program.tree.main_shape:
+        return None
+    last = range(-len(node.axes), 0)
+    by_row = np.moveaxis(case.data, node.axes, last)
+    matrix = by_row.reshape(-1, math.prod(case.data.shape[axis] for axis in node.axes))
+    rows, columns = np.indices(matrix.shape, sparse=True)
+    heavy = np.where((columns - rows - first) % TEETH, matrix, matrix.max(axis=1, keepdims=True))
+    data = np.moveaxis(heavy.reshape(by_row.shape), last, node.axes).copy()
+    return _if_finite(case_of(program, {**case.arrays, name: data}, case.sizes))
 
 
 def negated(program: Program, case: Case) -> Case | None:

@@ -48,7 +48,11 @@ def places_in_turn(launcher: Launcher, promise: Promise, spare_work: int) -> Ite
 def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool]) -> list[Probe]:
     program = launcher.program
     op, tile = program.op, program.tile
-    if not is_extreme(op) or not program.whole_array:
+    if (
+        not (is_extreme(op) or op.name in ARGS)
+        or not program.whole_array
+        or op.dtype.name == "bool"
+    ):
         return []
     pinned = fitted(program, (1,)) if program.signature.pinned else (0,)
     promised = max(promise.shapes, default=pinned)[0]
@@ -58,12 +62,12 @@ def suspects(launcher: Launcher, promise: Promise, affords: Callable[[int], bool
     count = min(program.grid if isinstance(program.grid, int) else tile, tile, n // tile)
     if not count:
         return []
-    blocks, planted = np.arange(count), PLANTED[op.name]
+    blocks, planted = np.arange(count), PLANTED[op.name.removeprefix("arg")]
     for first in range(0, tile, count)[:MOST_LAUNCHES]:
         places = blocks * tile + (first + blocks) * STEP % tile
         data = np.full(promised or fitted(program, (count * tile,)), BACKGROUND, op.dtype.numpy)
         data[places] = planted
-        exports = _Exports(np.array(planted, op.accumulator).tobytes())
+        exports = _Exports(np.array(planted, program.number.numpy).tobytes())
         if not affords(data.size):
             break
         try:
@@ -90,11 +94,12 @@ class _Exports(Observer):
         self._numbers = blocks
 
     def on_access(self, access: Access, values: list[Value]) -> None:
-        region, lanes, value = access.region, access.lanes, values[-1]
-        if region.space != "global" or access.instruction.name in LOADS:
+        lanes = access.lanes
+        if access.region.space != "global" or access.instruction.name in LOADS:
             return
-        if value.itemsize == len(self._wanted):
-            bits = value.view(f"u{value.itemsize}")
-            sent = lanes.flatten(bits == int.from_bytes(self._wanted, "little"))
-            blocks = lanes.flatten(self._numbers[lanes.columns.index][None, :])
-            self.blocks.update(blocks[sent].tolist())
+        for value in values if access.instruction.name == "st" else values[-1:]:
+            if value.itemsize == len(self._wanted):
+                bits = value.view(f"u{value.itemsize}")
+                sent = lanes.flatten(bits == int.from_bytes(self._wanted, "little"))
+                blocks = lanes.flatten(self._numbers[lanes.columns.index][None, :])
+                self.blocks.update(blocks[sent].tolist())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reducelab.check.formula_values import negated, with_winners
+from reducelab.check.formula_values import negated, with_comb, with_winners
 from reducelab.check.special_values import (
     DESCRIPTIONS,
     NOT_FINITE,
@@ -78,12 +78,16 @@ class Probe:
     order: Schedule | None = None
     """The order in which blocks and warps run. None is all in step."""
     second_launch: bool = False
+    fits: int | None = None
+    """How many elements' sum must fit the type of a partial result, if not all of them."""
 
     # For a formula.
     values: samples.Style = "plain"
     negated: bool = False
     reduction: int | None = None
     """The one whose winners are moved, to `winner` in the first row."""
+    comb: bool = False
+    """Whether its rows get many heavy elements, and not one."""
     threads: int = 0
     """Those of the launch, where they are not in proportion to n."""
 
@@ -111,7 +115,8 @@ class Probe:
             return self.for_op(program.op, variant)
         case = styled_case(program, self.shape, self.values, self.n + variant)
         if case and self.reduction is not None:
-            return with_winners(program, case, self.reduction, self.winner)
+            move = with_comb if self.comb else with_winners
+            return move(program, case, self.reduction, self.winner)
         return negated(program, case) if case and self.negated else case
 
     def for_op(self, op: Op, variant: int = 0) -> Case:
@@ -129,7 +134,7 @@ class Probe:
 
     def _ordinary(self, op: Op, seed: int, random: np.random.Generator) -> Case:
         if is_sum(op):
-            values = summands(op, self.n, self.style, random).reshape(self.shape)
+            values = np.resize(summands(op, self.fits or self.n, self.style, random), self.shape)
             return Case.of(op, values, self.axis, sums_are_exact=True)
         if self.axis is None and is_extreme(op):
             return Case.of(op, contenders(op, self.n, self.style, self.winner, random))
@@ -206,6 +211,9 @@ def _sizes(program: Program, card: Card, largest_n: int) -> Iterator[Probe]:
         yield Probe((n,), "large" if large else "plain", essential=n in essential)
     if is_sum(program.op) or is_extreme(program.op):
         yield Probe((MILESTONES[1],), "wide", MILESTONES[1] // 3)
+    is_narrow = not program.number.floating and program.number.itemsize < 8
+    if is_sum(program.op) and is_narrow and program.output == "partials" and not program.grid:
+        yield Probe((4 * tile + 3,), "large", fits=2 * tile)
 
 
 def _values(op: Op, small: Probe, typical: Probe) -> Iterator[Probe]:

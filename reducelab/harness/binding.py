@@ -1,5 +1,6 @@
 """Match a kernel's parameters with the names in its launch line."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,7 @@ from reducelab.harness.signature import Form, Member, Signature, Slot
 
 LAUNCH_NAMES = ("threads", "blocks", "sms")
 """What a launch line's arithmetic may use, besides sizes and scalars."""
+_SIZE = re.compile(r"n|size|len|length|count|num_?\w*", re.IGNORECASE)
 _RESULT_WORDS = ("out", "res", "total", "sum", "ans", "final", "dst", "max", "min")
 
 
@@ -46,7 +48,11 @@ class Binder:
         if not source.number or len(counts) > 2:
             raise self.unfit()
         form: Form = "matrix" if len(counts) == 2 else "whole"
-        pinned = [each.short_name for each in self.slots if each.counts and each.name == "n"]
+        pinned = [
+            each.short_name
+            for each in self.slots
+            if each.counts and _SIZE.fullmatch(each.short_name)
+        ][:1]
         members = (Member(source.name, source),), (Member(result.name, result),)
         return self._finish(Signature(form, self.slots, *members, tuple(counts or pinned or "n")))
 

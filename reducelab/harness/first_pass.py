@@ -115,6 +115,7 @@ def merging_op(program: Program, index: int) -> Op | None:
 
 def _results(program: Program, sizes: Mapping[str, int], geometry: Geometry) -> list[Output]:
     signature, outputs = program.signature, []
+    starts: dict[str, Array] = {}  # several results may be fields of one array
     for index, member in enumerate(signature.results):
         slot, op = member.slot, merging_op(program, index)
         if program.tree:
@@ -129,17 +130,11 @@ def _results(program: Program, sizes: Mapping[str, int], geometry: Geometry) -> 
         adds = "atomic" in slot.uses or (op is not None and "read" in slot.uses)
         out = Output(slot.name, dtype, size, room=room, partial=partial)
         if not partial and (adds or (not shape and not program.tree)):
-            start = _start(op, dtype, member.field, room).tobytes()
-            out = replace(out, start=start, resets=slot.uses != {"write"})
+            start = starts.setdefault(slot.name, np.zeros(room, dtype))
+            start[member.field or ...] = op.identity() if op else 0
+            out = replace(out, start=start.tobytes(), resets=slot.uses != {"write"})
         outputs.append(out)
     return outputs
-
-
-def _start(op: Op | None, dtype: np.dtype[np.generic], field: str | None, size: int) -> Array:
-    start = np.zeros(size, dtype)
-    if op:
-        (start[field] if field else start)[:] = op.identity()
-    return start
 
 
 def _is_capped(program: Program, card: Card) -> bool:

@@ -60,6 +60,14 @@ def shape_for(program: Program, given: Shape, *, exactly: bool = True) -> Shape:
         raise ReducelabError(
             f"{program.file.name}: {program.kernel} can take only the size {wanted}"
         )
+    # One multiple_of for a matrix may well be meant for the length of its rows alone.
+    lenient = len(program.line.multiple_of or ()) == 1
+    for axis, (size, multiple) in enumerate(zip(fitting, signature.multiples, strict=True)):
+        if size % multiple and signature.is_free(axis) and not (lenient and axis < main - 1):
+            raise ReducelabError(
+                f"{program.file.name}: {program.kernel} is meant for {axes[axis]} that is a "
+                f"multiple of {multiple:,}, which {size:,} is not"
+            )
     return fitting
 
 

@@ -29,9 +29,10 @@ def with_tiling(program: Program) -> Program:
 
 
 def _require_grid(program: Program) -> None:
-    """Only a flat input has a usual grid. A guess for a matrix could be blamed on the kernel."""
+    """Rows have no usual grid, and a guess could be blamed on the kernel."""
     tree = program.tree
-    if tree and len(tree.main_shape) > 1 and not (program.grid or program.rows_per_block):
+    has_rows = tree and len(tree.main_shape) > 1 and any(each.node.shape for each in tree.outputs)
+    if tree and has_rows and not (program.grid or program.rows_per_block):
         raise ReducelabError(
             f"{program.file.name}: say how many blocks {program.kernel} needs, as in "
             f'grid={tree.main_shape[0]} or grid="({tree.main_shape[0]} + 3) / 4"'

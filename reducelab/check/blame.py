@@ -1,9 +1,12 @@
 """The lines to quote for a wrong answer. The PTX's dataflow and experiments choose them."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from reducelab.compiler.cpp.control import controlling_lines
+from reducelab.compiler.ptx import chosen_compiler
 from reducelab.findings import Finding
 from reducelab.formula.ops import ARGS
 from reducelab.harness.program import Program
@@ -57,11 +60,23 @@ def comparisons(program: Program, path: Collection[int]) -> list[int]:
 def starting_values(program: Program) -> tuple[int, ...]:
     """Where an identity may be written. That of an argmax never reaches the result."""
     constants = path_of(program, optimised=False).constants
+    if chosen_compiler() == "clang":  # which puts a variable's first value at its first use
+        return (*_declarations(program, constants), *constants)
     if not program.tree or not any(each.op.name in ARGS for each in program.tree.reductions):
         return constants
     instructions = program.instructions(replace(program.unit(), optimised=False)).instructions
     moves = (each for each in instructions if each.name == "mov" and _on_floats(each))
     return (*(e.place.line for e in moves if isinstance(e.sources[0], Immediate)), *constants)
+
+
+def _declarations(program: Program, uses: Iterable[int]) -> Iterator[int]:
+    """For each of these lines that updates a variable, the nearest above that declares it."""
+    code = program.file.source.device_code.split("\n")
+    for use in uses:
+        for name in re.findall(r"(\w+) *[-+*]?=(?!=)", "".join(code[use - 1 : use])):
+            declares = re.compile(rf"[\w>,] +{name} *[={{][^\[;]*;")
+            above = (k for k in range(use - 1, 0, -1) if declares.search(code[k - 1]))
+            yield from islice((k for k in above if "for" not in code[k - 1].split()), 1)
 
 
 def _on_floats(instruction: Instruction) -> bool:

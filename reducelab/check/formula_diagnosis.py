@@ -85,7 +85,7 @@ class FormulaDiagnosis(Diagnosis):
         return None
 
     def by_winner(self) -> Finding | None:
-        """A min or a max of an array may lose its winner on the way, or pick another of its equals."""
+        """A min or a max may lose its winner on the way, or pick another of its equals."""
         node, index = self.wrong_result
         if (
             not isinstance(node, Reduce)

@@ -5,12 +5,10 @@ from dataclasses import replace
 from reducelab.compiler.cpp.launch_line import READERS, UNKNOWN, LaunchLine
 from reducelab.compiler.ptx import Parameter, compile_ptx
 from reducelab.errors import CompileError, ReducelabError
-from reducelab.formula.dtypes import DTYPES, find_dtype
-from reducelab.formula.ops import ARGS, Op, find_op
-from reducelab.formula.parser import parse_formula
-from reducelab.formula.tree import Input, Reduce
+from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.ops import find_op
 from reducelab.harness.binding import Binder
-from reducelab.harness.kernels import KernelFile, stage_for_axes, stage_for_tuples
+from reducelab.harness.kernels import KernelFile, stage_for_axes
 from reducelab.harness.matrix import count_rows_per_block
 from reducelab.harness.program import (
     LARGEST_BLOCK,
@@ -18,11 +16,11 @@ from reducelab.harness.program import (
     LARGEST_SHARED,
     MOST_PACKETS,
     Program,
-    holds,
     require_whole,
 )
 from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_DTYPE, DEFAULT_OP, Settings
-from reducelab.harness.signature import Member, Signature, slots_of
+from reducelab.harness.signature import slots_of
+from reducelab.harness.tasks import needs_a_tuple, with_formula, with_no_formula, with_op
 from reducelab.harness.tiling import with_tiling
 from reducelab.sim.ptx.pointers import pointer_uses
 
@@ -60,11 +58,11 @@ def configure(file: KernelFile, settings: Settings) -> Program:
     if deep := [each.name for each in slots if each.parameter.depth > 1]:
         raise ReducelabError(f"{binder.title} takes {deep[0]}, an array of pointers: try `exec`")
     if line.computes == UNKNOWN:
-        program = _with_main_type(replace(program, signature=binder.unknown(), output="total"))
+        program = with_no_formula(program, binder)
     elif line.computes:
-        program = _with_formula(program, binder, line.computes)
+        program = with_formula(program, binder, line.computes)
     else:
-        program = _with_op(program, binder, spelling)
+        program = with_op(program, binder, spelling)
     element = program.op.dtype.name
     if settings.dtype is not None and element != dtype.name:
         raise ReducelabError(
@@ -95,79 +93,6 @@ def _with_flags(line: LaunchLine, settings: Settings) -> LaunchLine:
     if settings.op is not None or settings.computes is not None:
         flags = {"op": None, "computes": None} | flags
     return replace(line, **flags)
-
-
-def _with_formula(program: Program, binder: Binder, text: str) -> Program:
-    """A formula that is only an op over a whole array is treated as that op."""
-    formula = parse_formula(text, program.file.source.path.parent)
-    signature, tree = binder.formula(formula)
-    program = _with_main_type(replace(program, signature=signature, tree=tree))
-    node, (source, *_), (result, *others) = (
-        tree.outputs[0].node,
-        signature.inputs,
-        signature.results,
-    )
-    out, open_output = result.slot.parameter, program.line.output is None
-    if isinstance(node, Reduce) and isinstance(node.operands[0], Input) and not others:
-        op, flat = node.op, len(signature.axes) == 1 and isinstance(signature.axes[0], str)
-        apart = source.slot != result.slot and not (source.field or result.field or out.width > 1)
-        finished = op.name == "mean" and formula.defined and program.line.output != "partials"
-        if flat and apart and not finished and op.scalar == (out.dtype in DTYPES):
-            signature = replace(signature, form="whole")
-            program = _follow_types(replace(program, signature=signature, tree=None), op)
-    if program.tree:
-        if any(not each.field and not each.slot.number for each in signature.results):
-            raise ReducelabError(f"{binder.title} writes structs: name their fields as the results")
-        combines = all(_has_partials(each.node) for each in tree.outputs if not each.node.shape)
-        if not combines and program.line.output == "partials":
-            raise ReducelabError(f"{binder.title}: this formula has no partials: drop output=")
-        if not (combines and program.leaves_one_value):
-            return replace(program, output="total")
-    adds = all("atomic" in each.slot.uses for each in signature.results)
-    return replace(program, output="total") if open_output and adds else program
-
-
-def _has_partials(node: object) -> bool:
-    return isinstance(node, Reduce) and node.op.scalar
-
-
-def _with_main_type(program: Program) -> Program:
-    signature = program.signature
-    inputs = program.tree.inputs if program.tree else ()
-    types = [node.dtype for each in signature.inputs for node in inputs if node.name == each.name]
-    types += [each.number for each in signature.slots if each.parameter.pointer and each.number]
-    dtype = next(iter(types), program.op.dtype)
-    return replace(program, op=find_op(DEFAULT_OP, dtype), compiled_for=program.op)
-
-
-def _with_op(program: Program, binder: Binder, spelling: str) -> Program:
-    if _takes_layout(program):
-        slots = tuple(each for each in binder.slots if each.position < 2)
-        first, second = (Member(each.name, each) for each in slots)
-        signature = Signature("axes", slots, (first,), (second,))
-    else:
-        signature = binder.op()
-    source, result = signature.inputs, signature.results
-    element, out = source[0].slot.number, result[0].slot
-    assert element
-    op = program.op if element == program.op.dtype else find_op(spelling, element)
-    is_finished = out.number is not None and not program.file.uses_macros
-    one_answer = program.output == "total" or program.grid == 1 or signature.form == "matrix"
-    if is_finished and op.name in (*ARGS, "var") and one_answer:
-        along = ", axis=1" if signature.form == "matrix" else ""
-        shape = ", ".join(map(str, signature.axes))
-        text = f"{out.short_name} = {op.name}({source[0].slot.short_name}[{shape}]{along})"
-        return _with_formula(program, binder, text)
-    return _follow_types(replace(program, signature=signature), op)
-
-
-def _takes_layout(program: Program) -> bool:
-    """With one kept axis and one reduced, the Layout of axes.cuh is six indices."""
-    if [each.pointer for each in program.parameters] != [True, True, False]:
-        return False
-    layout = program.parameters[2]
-    fits = layout.dtype == "other" and layout.itemsize == 6 * program.op.index.itemsize
-    return fits and program.file.uses_macros
 
 
 def _launch_line_op(file: KernelFile, line: LaunchLine) -> str:
@@ -212,44 +137,7 @@ def _parameters(program: Program) -> tuple[Parameter, ...]:
             compile_ptx(replace(program, op=find_op(DEFAULT_OP, program.op.dtype)).unit())
         except CompileError:
             raise error from None
-        raise _needs_a_tuple(program) from None
-
-
-def _needs_a_tuple(program: Program) -> ReducelabError:
-    return ReducelabError(
-        f"{program.file.title} reduces one number, and {program.op.name} needs several at once: "
-        f"use {stage_for_tuples().title}, or a copy of it"
-    )
-
-
-def _follow_types(program: Program, op: Op) -> Program:
-    """`op` is over the input's type. Its accumulator is whatever the result points to."""
-    out = program.signature.results[0].slot.parameter
-    if op == program.op and holds(out, op):
-        return program
-    compiled_for = program.compiled_for or program.op
-    return replace(program, op=_held_by(out, op, program), compiled_for=compiled_for)
-
-
-def _held_by(out: Parameter, op: Op, program: Program) -> Op:
-    """The op, accumulating in what `out` points to."""
-    for candidate in (op, op.plain()):
-        if holds(out, candidate):
-            return candidate
-    if out.dtype in DTYPES and op.name in (*ARGS, "var") and not program.file.uses_macros:
-        raise ReducelabError(
-            f"{program.file.name} writes plain numbers, which cannot be partial results of "
-            f"{op.name}: say output=total, or write a struct as {stage_for_tuples().title} does"
-        )
-    if out.dtype in DTYPES and not op.scalar:
-        raise _needs_a_tuple(program)
-    if out.dtype not in DTYPES or op.roots[0].own:
-        raise ReducelabError(
-            f"{program.file.name}: `out` does not point to the accumulator of {op.name}: make it "
-            "a number, a struct of (value, index) for argmin and argmax or of (count, mean, m2) "
-            "for var, or Acc from reduction.cuh"
-        )
-    return op.accumulating_in(DTYPES[out.dtype])
+        raise needs_a_tuple(program) from None
 
 
 def _with_rows_per_block(program: Program, binder: Binder) -> Program:

@@ -135,3 +135,26 @@ def test_with_no_formula_faults_are_still_found():
 def test_a_line_that_does_not_fit_is_refused(old, new, complaint):
     with pytest.raises(ReducelabError, match=complaint):
         faults("matvec", old, new)
+
+
+ARGMAX = """// reducelab: op=argmax grid=1 block=1
+struct Best { FIELDS };
+__global__ void largest(const float* in, OUT* out, int n) {
+    Best best;
+    best.value = in[0], best.index = 0;
+    for (int i = 1; i < n; ++i) if (in[i] > best.value) best.value = in[i], best.index = i;
+    *out = ANSWER;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("fields", "out", "answer"),
+    [
+        ("int index; float value;", "Best", "best"),
+        ("float value; int index;", "long", "best.index"),
+    ],
+)
+def test_an_argmax_may_write_its_own_struct_or_only_the_index(fields, out, answer):
+    text = ARGMAX.replace("FIELDS", fields).replace("OUT", out).replace("ANSWER", answer)
+    assert check(source_from_text(text, "kernel.cu"), Settings(sizes=((100,),))).ok
+    assert not check(source_from_text(text.replace("] >", "] >="), "kernel.cu")).ok

@@ -32,8 +32,6 @@ def test_it_is_judged_rightly(path, compiler):
     findings = check(source_from_text(COMMENT.sub("", text), "kernel.cu")).findings
 
     assert len(findings) == bool(marks), findings
-    if compiler == "clang" and findings and findings[0].details.get("cause") == "identity":
-        return  # it puts a variable's first value at the line that first uses it
     for finding in findings:
         assert finding.lines and finding.why and finding.fix and finding.n
         assert any(finding.kind == kind and line in finding.lines for kind, line in marks), finding

@@ -1,5 +1,7 @@
 """Whole commands on the GPU device, to a verified result."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -47,3 +49,12 @@ def test_no_device_ends_in_one_line(standin):
     assert (run.returncode, run.stdout, run.left) == (2, "", {})
     (line,) = run.stderr.splitlines()
     assert "no CUDA-capable device" in line
+
+
+def test_a_kernel_with_a_formula_and_scratch_is_measured(standin, tmp_path):
+    dots = Path(__file__).parents[1] / "kernels" / "formulas" / "dots.cu"
+    words = "--kernel norm_last_block --n 2000 --device gpu --no-plot --json"
+    record = standin.reducelab("run", str(dots), *words.split(), cwd=tmp_path).json()
+    (result,) = record["results"]
+    assert (record["timing"], result["ok"]) == ("measured", True)
+    assert result["gbps"] > 0

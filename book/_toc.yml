@@ -37,6 +37,7 @@ parts:
       - file: reference/exec
       - file: reference/python
       - file: reference/launch-line
+      - file: reference/inference
       - file: reference/formulas
       - file: reference/pictures
       - file: reference/json

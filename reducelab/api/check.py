@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reducelab.api.ladder import Size, read_settings
-from reducelab.api.targets import open_target
-from reducelab.check import checker
+from reducelab.api.targets import open_files, open_target
+from reducelab.check.files import check_file
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import Card, load_card
 from reducelab.explain import explainer
@@ -20,31 +20,42 @@ TEXT_NAME = "cell.cu"
 def check(
     target: Target,
     *,
+    n: Size | Sequence[Size] | None = None,
     op: str | Sequence[str] | None = None,
+    computes: str | None = None,
     dtype: str | None = None,
-    block: int | None = None,
+    block: int | str | None = None,
     per_thread: int | None = None,
     grid: int | str | None = None,
-    shared: int | None = None,
+    shared: int | str | None = None,
     output: str | None = None,
+    multiple_of: int | str | None = None,
     kernel: str | None = None,
+    include_dirs: Sequence[str | Path] = (),
+    defines: Sequence[str] = (),
 ) -> CheckReport:
-    """Look for a kernel's bugs, as `reducelab check` does.
+    """Look for the bugs of each kernel in a file, as `reducelab check` does.
 
-    `target` is a stage, the path of a .cu file, or CUDA source text. The keywords override its
-    launch line. Faults and compile errors are in `.findings`; bad usage raises `ReducelabError`.
+    `target` is a stage, a file's path, or CUDA source text. The keywords override its launch
+    line, and `n` lists the only sizes to try. `defines` are as for -D, such as "BLOCK=256".
+    Faults and compile errors are in `.findings`; bad usage raises `ReducelabError`.
     """
     settings = read_settings(
+        sizes=n,
         op=op,
+        computes=computes,
         dtype=dtype,
         block=block,
         per_thread=per_thread,
         grid=grid,
         shared=shared,
         output=output,
+        multiple_of=multiple_of,
         kernel=kernel,
+        include_dirs=include_dirs,
+        defines=defines,
     )
-    return CheckReport(checker.check(open_target(_read_if_text(target), settings), settings))
+    return CheckReport(check_file(open_files(_read_if_text(target), settings), settings))
 
 
 def explain(

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reducelab.compiler.sources import read_sources
+from reducelab.compiler.cpp.source import Source, source_from_text
+from reducelab.compiler.sources import read_sources, unit_with
 from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.harness.catalog import find_target
@@ -37,6 +38,34 @@ def open_target(target: Target, settings: Settings, least_block: int = WARP) -> 
     return file
 
 
+def open_files(target: Target, settings: Settings) -> list[KernelFile]:
+    """One for a stage or a C++ file, and one for each string or cell of CUDA in Python's."""
+    files = _read(target, settings)
+    if files[0].stage:
+        _require_stage_block(settings.block)
+    return files
+
+
+def _open(target: Target, settings: Settings) -> KernelFile:
+    """One kernel, with a launch line that is inferred if it has none."""
+    files = _read(target, settings)
+    if files[0].stage:
+        return files[0]
+    from reducelab.check.files import settle
+
+    return settle(files, settings)
+
+
+def _read(target: Target, settings: Settings) -> list[KernelFile]:
+    folders, defines = settings.include_dirs, settings.defines
+    if isinstance(target, Source) and (folders or defines):
+        like = unit_with(target.path, folders, defines)
+        return [KernelFile(source_from_text(target.text, target.path, like=like))]
+    if isinstance(target, Source | KernelFile) or not isinstance(path := find_target(target), Path):
+        return [open_kernel(target)]
+    return [KernelFile(each) for each in read_sources(path, folders, defines)]
+
+
 def _require_stage_block(block: object, least: int = WARP) -> None:
     powers = [2**k for k in range(11) if 2**k >= least]
     if block is not None and (type(block) is not int or block not in powers):
@@ -49,19 +78,6 @@ def _cub() -> Peer:
     from reducelab.bench.cub_rung import CubRung
 
     return CubRung()
-
-
-def _open(target: Target, settings: Settings) -> KernelFile:
-    path = find_target(target) if isinstance(target, str | Path) else None
-    if not isinstance(path, Path):
-        return open_kernel(target)
-    sources = read_sources(path, settings.include_dirs, settings.defines)
-    name = (settings.kernel or "").partition("<")[0].strip()
-    sources = [each for each in sources if name in each.kernels] or sources
-    if len(sources) > 1:
-        names = ", ".join(kernel for each in sources for kernel in each.kernels)
-        raise ReducelabError(f"{path.name} has several kernels: {names}; choose one with --kernel")
-    return KernelFile(sources[0])
 
 
 def _screen() -> Screen:

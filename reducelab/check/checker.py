@@ -74,6 +74,8 @@ class _Judge:
             self.planned = choose_probes(program, card, promise, budget.largest_n)
         else:
             self.planned = choose_formula_probes(program, promise, budget.largest_n)
+        axis = None if program.whole_array or not program.is_op else -1
+        self.planned += [Probe(shape, axis=axis, essential=True) for shape in promise.also]
         self.finished = False
         """Whether further launches could only say the same again."""
         self._as_given = program
@@ -151,8 +153,7 @@ class _Judge:
             )
         notes += [_at(note.lines, note.message) for note in compile_ptx(program.unit()).notes]
         if not self._findings:
-            host = "the file's host code, and " if program.file.source.has_host_code else ""
-            notes.append(f"Not covered: {host}larger inputs, such as those past 2^31 elements.")
+            notes.append("Not covered: larger inputs, such as those past 2^31 elements.")
         return Verdict(
             program.file,
             program,

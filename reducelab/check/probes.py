@@ -54,6 +54,8 @@ class Promise:
     """If any are given, no others are tried."""
     ranges: tuple[tuple[int, int], ...] = ()
     """Whole numbers to try at every essential size, as well as the usual values."""
+    also: tuple[Shape, ...] = ()
+    """Shapes to try as well as the usual ones."""
 
 
 def promise_of(program: Program, settings: Settings) -> Promise:

@@ -23,11 +23,7 @@ def read_sources(
     path: Path | str, include_dirs: Iterable[Path | str] = (), defines: Iterable[str] = ()
 ) -> list[Source]:
     """One for a C++ file, and one for each string or cell of CUDA. `defines` are as for -D."""
-    path, folders = Path(path), tuple(map(Path, include_dirs))
-    for folder in folders:
-        if not folder.is_dir():
-            raise ReducelabError(f"there is no folder {folder} to look for headers in; check -I")
-    unit = Unit("", path, defines=tuple(map(read_define, defines)), include_dirs=folders)
+    unit = unit_with(path := Path(path), include_dirs, defines)
     if path.suffix.lower() == ".ipynb":
         script = Script(notebook.code_cells(read_text(path, MAX_NOTEBOOK_BYTES), path), path)
     elif path.suffix.lower() == ".py":
@@ -36,6 +32,15 @@ def read_sources(
         return [source_from_text(read_text(path), path, like=unit)]
     unit = replace(unit, headers=tuple(script.headers.items()))
     return [_embedded(program, unit) for program in script.programs()]
+
+
+def unit_with(path: Path, include_dirs: Iterable[Path | str], defines: Iterable[str]) -> Unit:
+    """An empty unit that carries -I and -D."""
+    folders = tuple(map(Path, include_dirs))
+    for folder in folders:
+        if not folder.is_dir():
+            raise ReducelabError(f"there is no folder {folder} to look for headers in; check -I")
+    return Unit("", path, defines=tuple(map(read_define, defines)), include_dirs=folders)
 
 
 def read_define(option: str) -> tuple[str, str]:

@@ -1,14 +1,14 @@
 """Compare a kernel's answers with the reference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from reducelab.findings import Finding
 from reducelab.formula.ops import ARGS, Op, Root
-from reducelab.formula.reference import Array, Expected
-from reducelab.formula.tree import Reduce, Tree
+from reducelab.formula.reference import Array, Expected, as_rows
+from reducelab.formula.tree import Input, Output, Reduce, Tree
 
 LISTED = 16
 """The most outputs that a record lists."""
@@ -61,6 +61,19 @@ def judge_formula(
         )
         return Finding("wrong-result", (), message, why, fix, n=n)
     return None
+
+
+def first_of_ties(output: Output, arrays: Mapping[str, Array], answer: Array) -> Array:
+    """An argmin's or an argmax's answers, each moved to the first element with its value."""
+    node = output.node
+    if not isinstance(node, Reduce) or node.op.name not in ARGS:
+        return answer
+    if not isinstance(source := node.operands[0], Input):
+        return answer
+    rows, places = as_rows(arrays[source.name], node.axes), answer.reshape(-1, 1)
+    inside = np.clip(places, 0, rows.shape[1] - 1).astype(np.intp)
+    first = (rows == np.take_along_axis(rows, inside, 1)).argmax(1, keepdims=True)
+    return np.where(places == inside, first, places).astype(answer.dtype).reshape(answer.shape)
 
 
 def _describe(

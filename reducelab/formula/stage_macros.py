@@ -1,7 +1,6 @@
 """A source and an op, as a unit to compile. The macros are those that stages/*.cuh read."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from reducelab.compiler.cpp.bundle import bundle
 from reducelab.compiler.cpp.source import Source
@@ -36,5 +35,5 @@ def uses_macros(source: Source) -> bool:
     unit = source.unit("")
     files = bundle(replace(unit, include_dirs=(*unit.include_dirs, STAGES_DIR)))
     texts = [files.text, *files.headers.values()]
-    ours = any((STAGES_DIR / Path(name).name).is_file() for name in files.headers)
+    ours = files.headers.keys() != bundle(unit).headers.keys()
     return ours or bool(files.search_path) or any("REDUCELAB_" in text for text in texts)

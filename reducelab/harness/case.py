@@ -12,7 +12,7 @@ from reducelab.devices.protocol import Device, Launch, Progress
 from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula import inputs
-from reducelab.formula.answers import judge, judge_formula, proves_little
+from reducelab.formula.answers import first_of_ties, judge, judge_formula, proves_little
 from reducelab.formula.ops import SUMS, Op
 from reducelab.formula.reference import Array, Expected, as_rows, reference
 from reducelab.formula.samples import Style
@@ -197,6 +197,9 @@ def verify(
     expected = case.expected
     if not program.is_op:
         tree = program.tree
+        if tree and answers and program.file.inferred.any_tie:
+            pairs = zip(tree.outputs, answers, strict=True)
+            answers = tuple(first_of_ties(output, case.arrays, each) for output, each in pairs)
         wrong = judge_formula(tree, answers, expected, case.n) if tree and answers else None
         bounds = (each.tolerance(0) for each in expected)
         return wrong, max((float(b[np.isfinite(b)].max(initial=0)) for b in bounds), default=0)

@@ -69,7 +69,9 @@ def configure(file: KernelFile, settings: Settings) -> Program:
             f"{file.name} reads {element}, not {dtype.name}: use --dtype {element}"
         )
     _check_settings_apply(program)
-    program = replace(program, assumed=tuple(dict.fromkeys(binder.assumed)))
+    program = replace(
+        program, assumed=tuple(dict.fromkeys([*file.inferred.assumed, *binder.assumed]))
+    )
     program = program if program.takes_axes else with_tiling(program)
     if program.signature.form == "matrix" and not (program.rows_per_block or program.grid):
         return _with_rows_per_block(program, binder)

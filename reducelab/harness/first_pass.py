@@ -127,6 +127,7 @@ def _results(program: Program, sizes: Mapping[str, int], geometry: Geometry) -> 
         room = size
         if slot.name in dict(signature.lengths):
             room = max(size, length_of(program, slot, sizes, geometry))
+            size = room if partial else size  # such as one for each warp
         adds = "atomic" in slot.uses or (op is not None and "read" in slot.uses)
         out = Output(slot.name, dtype, size, room=room, partial=partial)
         if not partial and (adds or (not shape and not program.tree)):

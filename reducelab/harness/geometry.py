@@ -131,6 +131,8 @@ def fitted(program: Program, shape: Shape, *, rounding: bool = True) -> Shape:
     if program.takes_axes:
         return shape
     sizes = signature.sizes(signature.rounded(shape) if rounding else shape)
+    limits = program.file.inferred.most
+    sizes |= {name: min(sizes[name], most) for name, most in limits if name in sizes}
     for name, text in signature.pinned:
         sizes[name] = whole_number(text, sizes)
     return signature.shape(sizes)

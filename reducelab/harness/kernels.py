@@ -14,6 +14,17 @@ STAGE_FOR_AXES = "rfactor"
 
 
 @dataclass(frozen=True)
+class Inferred:
+    """What goes with a launch line that was worked out, and not written."""
+
+    assumed: tuple[str, ...] = ()
+    most: tuple[tuple[str, int], ...] = ()
+    """The sizes that the kernel is written for only up to a limit."""
+    any_tie: bool = False
+    """Whether an argmin or an argmax may be any of several equal elements, and not the first."""
+
+
+@dataclass(frozen=True)
 class KernelFile:
     source: Source
     stage: Stage | None = None
@@ -22,6 +33,7 @@ class KernelFile:
     """If given, it is compiled confined, and sees these (name, text) in place of any folder."""
     launch: LaunchLine | None = None
     """If given, it takes the place of the file's own launch lines."""
+    inferred: Inferred = Inferred()
 
     @cached_property
     def uses_macros(self) -> bool:

@@ -15,6 +15,7 @@ SECTIONS = {
     "oclgrind": simulator.against_oclgrind,
     "memory": simulator.peak_memory,
     "check": interfaces.check_against_run,
+    "kernels": interfaces.many_kernels,
     "commands": interfaces.commands,
     "python": interfaces.python_functions,
     "grading": classroom.grading,

@@ -43,6 +43,18 @@ FUNCTIONS = [
     "reducelab.reduce(ones('{n}').reshape(-1, 40), 'argmax', 1, device='sim')",
     "magic.run_cell('check', mine.read_text())._repr_html_()",
 ]
+UNMARKED = """
+__global__ void k%d(float* out, const float* in, int n) {
+    __shared__ float tile[%d];
+    int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;
+    tile[t] = i < n ? in[i] : 0;
+    for (int s = blockDim.x / 2; s > 0; s /= 2) {
+        __syncthreads();
+        if (t < s) tile[t] += tile[t + s];
+    }
+    if (t == 0) out[blockIdx.x] = tile[0];
+}
+"""
 TIMER = """
 import json, pathlib, sys, time
 start = time.perf_counter()
@@ -68,6 +80,20 @@ def check_against_run(bench):
             check = bench.reducelab("check", KERNELS / f"{name}.cu", cold=cold).seconds
             label = f"check {name}.cu, {'cold' if cold else 'warm'}"
             bench.target(label, check / run, most=1, detail=f"{check:.2f} s against {run:.2f} s")
+
+
+def many_kernels(bench):
+    """check's time for a file of ten kernels over that for ten files of one, cold"""
+    kernels = [UNMARKED % (k, 64 << k % 4) for k in range(10)]
+
+    def seconds(name, text):
+        (path := bench.folder / f"{name}.cu").write_text(text)
+        return bench.reducelab("check", path, cold=True, repeats=1).seconds
+
+    apart = sum(seconds(f"one{k}", text) for k, text in enumerate(kernels))
+    together = seconds("ten", "".join(kernels))
+    detail = f"{together:.2f} s against {apart:.2f} s"
+    bench.target("ten kernels with no launch line", together / apart, most=1, detail=detail)
 
 
 def _table(bench, templates, cold_and_warm):

@@ -67,9 +67,9 @@ def test_a_hang_on_nan_is_a_fault():
 
 
 def test_a_pass_says_what_it_did_not_cover():
-    assert "host code" in check(KERNELS / "right_whole_program.cu").notes[-1]
-    assert "host code" not in (note := check(3).notes[-1])
-    assert "2^31" in note
+    assert "host code" in repr(reducelab.check(KERNELS / "right_whole_program.cu"))
+    assert "host code" not in (said := repr(reducelab.check(3)))
+    assert "2^31" in said
 
 
 def test_the_compilers_and_the_simulators_doubts_are_notes():
@@ -79,7 +79,7 @@ def test_the_compilers_and_the_simulators_doubts_are_notes():
         int name;
         for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
             atomicAdd(out, in[i]);
-    }""").verdict
+    }""").kernels[0]
     assert verdict.ok
     assert {note.partition(":")[0] for note in verdict.notes} >= {"Line 4", "Line 5"}
 

@@ -46,11 +46,7 @@ def value_path(program: Program, inputs: Collection[int], outputs: Collection[in
     loads = {i for i, names in arrays.items() if i.name in LOADS and names & read}
     stores = {i for i, names in arrays.items() if i.name not in LOADS and names & written}
     suppliers = _suppliers(program)
-    users: dict[Instruction, set[Instruction]] = defaultdict(set)
-    for user, sources in suppliers.items():
-        for source in sources:
-            users[source].add(user)
-    path = _reached(loads, users) & _reached(stores, suppliers)
+    path = _reached(loads, _users(suppliers)) & _reached(stores, suppliers)
 
     def lines(chosen: Iterable[Instruction]) -> tuple[int, ...]:
         wanted = set(chosen)
@@ -64,6 +60,29 @@ def value_path(program: Program, inputs: Collection[int], outputs: Collection[in
         constants=lines(_constant_entries(path, suppliers)),
         narrowings=lines(filter(_narrows, path)),
     )
+
+
+def touched_by(program: Program, inputs: Iterable[int]) -> set[Instruction]:
+    """Whatever works on values that were loaded through these pointer parameters."""
+    read = {program.parameters[k].name for k in inputs}
+    arrays = accessed_arrays(program).items()
+    loads = {i for i, names in arrays if i.name in LOADS and names & read}
+    return _reached(loads, _users(_suppliers(program)))
+
+
+def addressed_by(program: Program, array: int) -> bool:
+    """Whether the values in this parameter's array go into an address."""
+    tainted = {name for each in touched_by(program, [array]) for name in each.writes}
+    addresses = filter(None, (each.address for each in program.instructions))
+    return not tainted.isdisjoint(registers(*addresses))
+
+
+def _users(suppliers: Links) -> Links:
+    users: dict[Instruction, set[Instruction]] = defaultdict(set)
+    for user, sources in suppliers.items():
+        for source in sources:
+            users[source].add(user)
+    return users
 
 
 def _values(instruction: Instruction) -> list[Operand]:

@@ -1,0 +1,135 @@
+"""How long each array is at any size, and how large a size the kernel is written for."""
+
+import math
+from dataclasses import replace
+
+from reducelab.check.inference.reading import Reading, Shape
+from reducelab.check.inference.scout import Scout
+from reducelab.compiler.cpp.launch import Launch
+from reducelab.sim.region import source_name
+
+SLACK = 1.25
+"""An array that is overrun by less than this is taken to be as long as its sizes say."""
+LONG_ROW = 2**14
+MOST_ELEMENTS = 2**20
+
+
+def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Reading:
+    """Halve each size in turn, and see which arrays shrink with it."""
+    seen = scout.footprint(reading)
+    halves = {name: reading.halved(name) for name in reading.sizes}
+    blocks = " * ".join(f"({each})" if len(reading.grid) > 1 else each for each in reading.grid)
+    shapes: dict[str, Shape] = {}
+    lengths, partials = {}, []
+    for array in scout.subject.arrays:
+        extent, written = seen.extent(array), scout.subject.is_written(array)
+        smaller = {name: scout.footprint(half).extent(array) for name, half in halves.items()}
+        sizes = tuple(name for name in halves if smaller[name] < extent * 0.9)
+        ratio = extent / reading.product(sizes)
+        slots = extent / reading.product(reading.grid)
+        by_block = (
+            written and slots >= 1 and slots.is_integer() and reading.product(reading.grid) > 1
+        )
+        by_block &= all(smaller[n] == slots * half.product(half.grid) for n, half in halves.items())
+        if by_block and array != seen.main and not (sizes and ratio.is_integer()):
+            partials.append(array)
+            lengths[array] = blocks if slots == 1 else f"{slots:.0f} * ({blocks})"
+            continue
+        if not extent:  # a fault, or a setting, kept it from being used
+            threads = " * ".join(f"({each})" for each in (blocks, *reading.block))
+            lengths[array] = " * ".join(reading.sizes or ["1"]) + f" + {threads}"
+            continue
+        if not sizes:
+            shapes[array] = (_fixed_length(scout, reading, launch, array),)
+        elif ratio <= SLACK and not _has_a_margin(scout, reading, launch, array, sizes):
+            shapes[array] = sizes
+        elif ratio.is_integer():
+            shapes[array] = (*sizes, int(ratio))
+        else:
+            lengths[array] = " * ".join([*sizes, str(math.ceil(ratio))]) + f" + {extent}"
+            reading = reading.doubting(f"the length of {array}")
+            continue
+        lengths[array] = " * ".join(map(str, shapes[array]))
+    return replace(reading, shapes=shapes, lengths=lengths, partials=tuple(partials))
+
+
+def _allocated(scout: Scout, reading: Reading, launch: Launch | None, array: str) -> int | None:
+    """Its elements, if the file's cudaMalloc can be worked out for the sizes of this reading."""
+    argument = launch.arguments.get(array) if launch else None
+    if not argument or not argument.bytes.expression:
+        return None
+    if reading.sizes and not reading.sizes_in(argument.bytes.expression):
+        return None
+    return reading.number(argument.bytes.expression) // scout.subject.element(array).itemsize
+
+
+def _has_a_margin(
+    scout: Scout, reading: Reading, launch: Launch | None, array: str, sizes: Shape
+) -> bool:
+    """Whether it is meant to have a little more than its sizes say, as a stencil's input has."""
+    extent = scout.footprint(reading).extent(array)
+    allowed = array in scout.subject.index_arrays or (
+        extent <= (_allocated(scout, reading, launch, array) or 0)
+    )
+    return allowed and extent > reading.product(sizes)
+
+
+def _fixed_length(scout: Scout, reading: Reading, launch: Launch | None, array: str) -> int:
+    """What the kernel uses, unless it is a little off what the file allocates or its threads."""
+    seen = scout.footprint(reading)
+    extent = seen.extent(array)
+    if allocated := _allocated(scout, reading, launch, array):
+        own_grid = launch and reading.product(reading.grid) == math.prod(
+            each.number or 0 for each in launch.grid
+        )
+        if own_grid and not reading.sizes and extent >= allocated / SLACK:
+            return allocated
+    elif array == seen.main and extent % (threads := reading.threads) == threads - 1 > 1:
+        return extent + 1
+    return extent
+
+
+def with_limits(scout: Scout, reading: Reading) -> Reading:
+    """A kernel with a thread for each element of a row, and no loop, is for rows that short."""
+    main = scout.footprint(reading).main
+    for name in reading.sizes:
+        shape = reading.shapes.get(main, ())
+        if name in reading.sizes_in(*reading.grid, *reading.block) or name not in shape:
+            continue
+        long = reading.at(**dict.fromkeys(reading.sizes_in(*map(str, shape)), 1))
+        long = long.at(**{name: max(LONG_ROW, 16 * reading.threads, 2 * reading.sizes[name])})
+        if reading.shared and reading.sizes_in(reading.shared):  # a card's limit is the only one
+            long = long.at(**{name: max(2 * reading.threads + 64, 2 * reading.sizes[name])})
+        if (total := long.product(shape)) > MOST_ELEMENTS:
+            continue
+        seen = scout.footprint(long)
+        if seen.overruns() and not scout.footprint(reading).overruns():
+            most = reading.sizes[name]
+        elif seen.finished and seen.extent(main) <= total // 2:
+            most = seen.extent(main) * long.sizes[name] // total
+        else:
+            continue
+        most = max(most, reading.own.get(name, 1))
+        reading = replace(reading, most={**reading.most, name: most}).assuming(
+            f"It is not written for {name} above {most:,} with this launch, so none was tried."
+        )
+    return reading
+
+
+def with_shared(scout: Scout, reading: Reading) -> Reading:
+    """As much dynamic shared memory as it writes, and at least a word for each thread."""
+    dynamic = [source_name(v.name) for v in scout.subject.variables("shared") if v.external]
+    if reading.shared is not None or not dynamic:
+        return replace(reading, shared=reading.shared or "0")
+
+    def written(trial: Reading) -> int:
+        return max(scout.footprint(trial).shared[name] for name in dynamic)
+
+    least = max(written(reading), 4 * reading.threads)
+    terms = [str(least)]
+    for name, size in reading.sizes.items():
+        if (more := written(reading.at(**{name: 2 * size})) - written(reading)) > 0:
+            terms.append(f"{-(-more // size)} * {name}")
+    if reading.sizes_in(*reading.block):
+        terms.append(f"{-(-least // reading.threads)} * ({') * ('.join(reading.block)})")
+    return replace(reading, shared=" + ".join(terms))

@@ -1,0 +1,185 @@
+"""A grid for every size: the file's own where it has one, and otherwise one that covers the input.
+
+A block's tile is how much further into the longest array two blocks go than one does.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import replace
+
+from reducelab.check.inference.reading import Reading, Unreadable, covering
+from reducelab.check.inference.scalars import SMALL, inner_size
+from reducelab.check.inference.scout import Scout
+
+TILES = 4
+FEW_BLOCKS = 8
+MOST_FIXED_BLOCKS = 256
+MOST_FIXED = 2**18
+"""Threads or elements in a launch that is still run just as the file has it."""
+FAR = 2**17
+_MARKED = (20, 28, 44, 52, 68, 76)
+"""Each has a prime factor of its own, so a tile shows which sizes it is made of."""
+
+
+def with_grid(scout: Scout, reading: Reading, own: tuple[str, ...] | None) -> Reading:
+    if own and reading.sizes_in(*own):
+        return _following(replace(reading, grid=own))
+    subject, blocks = scout.subject, reading.product(own) if own else None
+    if own and len(own) > 1:
+        return _as_in_the_file(replace(reading, grid=own))
+    if subject.reads("%ctaid.y") and not own:
+        raise Unreadable("its grid has two dimensions, and no launch in the file gives them")
+    if not subject.reads("%ctaid.x"):
+        return reading.with_blocks(min(blocks or 1, FEW_BLOCKS))
+    if blocks == 1:
+        return reading
+    if not reading.sizes:
+        return _for_no_size(scout, reading, blocks)
+    found = (_for_one_size if len(reading.sizes) == 1 else _for_a_matrix)(scout, reading, blocks)
+    sized = found.sizes_in(*found.grid)
+    if own and sized and found.own.keys() >= found.sizes.keys():
+        needed = found.product(found.grid, found.own)
+        if blocks and blocks < needed:  # which covering the input would excuse
+            return _as_in_the_file(replace(reading, grid=own))
+    return found
+
+
+def _as_in_the_file(reading: Reading) -> Reading:
+    if reading.own.keys() < reading.sizes.keys() or reading.product(reading.grid) > MOST_FIXED:
+        raise Unreadable("the file's grid does not follow from its sizes")
+    return reading.pinned(reading.own).assuming("It was launched only as the file launches it.")
+
+
+def _following(reading: Reading) -> Reading:
+    """The file's own grid, at sizes that give it a few whole tiles along each dimension."""
+    grid = list(reading.grid)
+    for axis, dimension in enumerate(grid):
+        names = reading.sizes_in(dimension)
+        name = next((each for each in names if each not in reading.sizes_in(*reading.block)), None)
+        if not name or not (tile := _step(reading, dimension, name)):
+            continue
+        reading = reading.at(**{name: TILES * tile})
+        rounds_down = reading.number(dimension, {name: TILES * tile + 1}) <= TILES
+        if names == [name] and rounds_down and reading.own.get(name, 0) % tile == 0:
+            grid[axis] = covering(name, tile)
+            reading = reading.assuming(f"The file's grid rounds {name} down; it was rounded up.")
+    return replace(reading, grid=tuple(grid))
+
+
+def _step(reading: Reading, dimension: str, name: str) -> int:
+    """How much a size must grow for one more block. 0 if the grid does not grow with it."""
+
+    def least(blocks: int) -> int:
+        return bisect_left(
+            range(1, 2**26), blocks, key=lambda n: reading.number(dimension, {name: n})
+        )
+
+    start = reading.number(dimension, {name: 1})
+    first, second = least(start + 1), least(start + 2)
+    return 0 if second == 2**26 - 1 else max(second - first, 1)
+
+
+def _tile(scout: Scout, reading: Reading) -> tuple[int, int]:
+    """How far one block reaches, and how much further two do."""
+    one, two = (scout.footprint(reading.with_blocks(count)) for count in (1, 2))
+    return one.extent(two.main), two.extent(two.main) - one.extent(two.main)
+
+
+def _for_no_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading:
+    reach, tile = _tile(scout, reading)
+    if tile <= 0 or reach > 4 * max(tile, reading.threads):  # it loops, up to a constant
+        if blocks and blocks * reading.threads > MOST_FIXED and scout.subject.reads("%nctaid.x"):
+            blocks = None
+        return reading.with_blocks(blocks or _blocks_of_a_loop(scout, reading))
+    if blocks and blocks * max(tile, reading.threads) <= MOST_FIXED:
+        return reading.with_blocks(blocks)
+    many = max(min(FAR // max(reach, reading.threads), _slots(scout) or FAR), TILES)
+    far = scout.footprint(reading.with_blocks(many))
+    if (end := far.extent(far.main)) <= (many - 1) * tile:  # a constant guards it
+        return reading.with_blocks(-(-end // reach))
+    name = _unused(scout, "n")
+    return replace(
+        reading.at(**{name: TILES * tile}).with_blocks(f"{name} // {tile}"),
+        multiple_of={name: tile},
+        most={name: many * tile},
+    )
+
+
+def _for_one_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading:
+    (name,) = reading.sizes
+    if reading.sizes_in(*reading.block):
+        long = reading
+    else:
+        long = reading.at(**{name: 24 * max(reading.threads, SMALL)})
+    n, (reach, tile) = long.sizes[name], _tile(scout, long)
+    if tile > 0 and _tile(scout, long.halved(name))[1] == tile / 2:
+        if tile < n:  # each block takes a share that assumes a grid
+            return long.with_blocks(blocks or n // tile)
+        rows = _unused(scout, "rows")
+        own = {**reading.own, rows: blocks} if blocks else reading.own
+        return replace(reading.at(**{rows: TILES}).with_blocks(rows), own=own)
+    if tile <= 0 or (reach > 4 * max(tile, reading.threads) and reach >= n // 2):
+        return _for_a_loop(scout, long, blocks)
+    # The size may count rows or vectors, and not elements.
+    few, more = (scout.footprint(reading.at(**{name: k}).with_blocks(8)) for k in (4, 8))
+    width = max((more.extent(more.main) - few.extent(more.main)) // 4, 1)
+    tile = tile // width if tile % width == 0 else tile
+    most = {name: slots * tile} if (slots := _slots(scout)) else {}
+    return replace(reading.at(**{name: TILES * tile}).with_blocks(covering(name, tile)), most=most)
+
+
+def _for_a_loop(scout: Scout, reading: Reading, blocks: int | None) -> Reading:
+    """A grid-stride loop suits any grid, unless it or its scratch arrays assume one."""
+    subject = scout.subject
+    free = subject.reads("%nctaid.x") and not _slots(scout)
+    if blocks and (blocks <= MOST_FIXED_BLOCKS or not free):
+        return reading.with_blocks(blocks)
+    if not free:
+        return reading.with_blocks(_blocks_of_a_loop(scout, reading))
+    name = next((each for each in reading.sizes if each != inner_size(reading)), None)
+    needed = covering(name, 2) if name else covering(inner_size(reading), TILES * reading.threads)
+    return reading.with_blocks(f"min({needed}, {blocks or f'{FEW_BLOCKS} * sms'})")
+
+
+def _blocks_of_a_loop(scout: Scout, reading: Reading) -> int:
+    if scout.subject.reads("%nctaid.x"):
+        return min(_slots(scout) or FEW_BLOCKS, MOST_FIXED_BLOCKS)
+    seen = scout.footprint(reading.with_blocks(1))
+    return max(-(-seen.extent(seen.main) // max(seen.loaded(seen.main), 1)), 1)
+
+
+def _for_a_matrix(scout: Scout, reading: Reading, blocks: int | None) -> Reading:
+    inner = inner_size(reading)
+    others = [name for name in reading.sizes if name != inner]
+    if len(others) >= len(_MARKED):
+        raise Unreadable("it takes too many integers to tell which are sizes")
+    for long in (inner, others[0]):  # a second block may have no work until there are many rows
+        short = [name for name in reading.sizes if name != long]
+        marks = dict(zip(short, _MARKED if len(short) == 1 else (5, 7, 11, 13, 17), strict=False))
+        trial = reading.at(**marks, **{long: 3 * max(reading.threads, SMALL)})
+        reach, tile = _tile(scout, trial)
+        if tile > 0:
+            break
+    else:
+        return _for_a_loop(scout, reading, blocks)
+    sizes = trial.sizes
+    within = [name for name, size in sizes.items() if tile % size == 0]
+    across = [name for name in sizes if name not in within]
+    each = max(tile // math.prod(sizes[name] for name in within), 1)
+    if not across:
+        across = [_unused(scout, "batch")]
+        reading = reading.at(**{across[0]: TILES})
+    elif not within:  # its threads may walk down columns
+        width = math.prod(sizes.values()) - reach + tile
+        across = [name for name in sizes if sizes[name] == width] or across
+    return _following(reading.with_blocks(covering(" * ".join(across), each)))
+
+
+def _slots(scout: Scout) -> int:
+    """How many blocks its `__device__` arrays have a word for. 0 if it has none."""
+    counts = [each.nbytes // 4 for each in scout.subject.variables("global") if not each.initial]
+    return min((count for count in counts if count > 2), default=0)
+
+
+def _unused(scout: Scout, name: str) -> str:
+    return name if name not in scout.subject.parameters else _unused(scout, f"{name}_")

@@ -1,0 +1,180 @@
+"""From a kernel and its file's own launch to the readings that are plausible, as launch lines."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from reducelab.check.inference.blocks import plausible_blocks
+from reducelab.check.inference.extents import with_arrays, with_limits, with_shared
+from reducelab.check.inference.grids import with_grid
+from reducelab.check.inference.instances import Instance
+from reducelab.check.inference.reading import Reading, covering
+from reducelab.check.inference.recognition import with_formula
+from reducelab.check.inference.scalars import as_setting, expression, expressions, outline
+from reducelab.check.inference.scout import Scout
+from reducelab.compiler.cpp.arithmetic import dimensions
+from reducelab.compiler.cpp.launch_line import UNKNOWN, Extents, LaunchLine, spell
+from reducelab.harness.settings import Settings
+
+
+@dataclass
+class Inference:
+    scout: Scout
+    instance: Instance
+    settings: Settings
+    """Whatever these give is not guessed."""
+    hints: list[int]
+
+    @cached_property
+    def blocks(self) -> list[tuple[str, ...]]:
+        """There is a reading for each. The likeliest is first."""
+        if known := self._known_block():
+            return [known]
+        return plausible_blocks(self.scout, self.instance.launch, self.hints)
+
+    def reading(self, block: tuple[str, ...]) -> Reading:
+        scout, launch, subject = self.scout, self.instance.launch, self.scout.subject
+        start = outline(subject, launch, block)
+        grid = None
+        if launch and block == expressions(launch.block):  # or else neither would suit the block
+            grid, start = expressions(launch.grid), replace(start, shared=expression(launch.shared))
+        reading = with_arrays(scout, with_grid(scout, start, grid), launch)
+        if mute := _as_a_mute_sum(scout, start):
+            return replace(with_shared(scout, mute), assumed=tuple(self._assumptions(mute, grid)))
+        used = reading.sizes_in(*reading.grid, *block, *reading.lengths.values())
+        if idle := [name for name in start.sizes if name in reading.sizes and name not in used]:
+            for name in idle:
+                start = as_setting(start, name, start.own.get(name), reading.sizes[name])
+            reading = with_arrays(scout, with_grid(scout, start, grid), launch)
+        reading = with_limits(scout, reading)
+        if self.settings.op is None and self.settings.computes is None:
+            reading = with_formula(scout, reading)
+        reading = with_shared(scout, reading)
+        for name in subject.index_arrays:
+            reading = reading.doubting(f"the indices in {name}")
+        if self.instance.is_doubtful:
+            reading = reading.doubting(", ".join(self.instance.guessed))
+        return replace(reading, assumed=(*self._assumptions(reading, grid), *reading.assumed))
+
+    def line(self, reading: Reading) -> LaunchLine:
+        settings, subject = self.settings, self.scout.subject
+        values = {name: str(value) for name, value in reading.values.items()}
+        computes, output = reading.computes, reading.output
+        if settings.op is None and settings.computes is None:
+            values |= self._lengths(reading)
+            computes = computes or UNKNOWN
+        else:
+            totals = [n for n, shape in reading.shapes.items() if shape == (1,)]
+            output = "total" if any(map(subject.is_written, totals)) else None
+        shapes = set(re.findall(r"\[(.*?)\]", computes or ""))
+        if computes and len(shapes) == 1 and (count := shapes.pop()).isdigit():
+            name = "count" if "n" in subject.parameters else "n"  # for a whole array's probes
+            computes, values[name] = computes.replace(f"[{count}]", f"[{name}]"), count
+        line = LaunchLine(
+            computes=computes,
+            block=_extents(reading.block),
+            grid=None if settings.per_thread else _extents(reading.grid),
+            shared=_extents((reading.shared or "0",)),
+            output=output,
+            kernel=self.instance.kernel,
+            values=tuple(values.items()),
+        )
+        return _simplified(line, reading)
+
+    def gives_every_value(self, reading: Reading) -> bool:
+        """Whether the file itself gives all that the reading has doubts about."""
+        launch = self.instance.launch
+        passed = launch.arguments.items() if launch else ()
+        return set(reading.doubts) <= {f"{name}={each.value.number}" for name, each in passed}
+
+    def _known_block(self) -> tuple[str, ...] | None:
+        launch = self.instance.launch
+        if self.settings.block is not None:
+            return dimensions(str(self.settings.block))
+        own = expressions(launch.block) if launch else None
+        flat = self.instance.block and not self.scout.subject.reads("%tid.y")
+        return own or ((str(self.instance.block),) if flat else None)
+
+    def _lengths(self, reading: Reading) -> dict[str, str]:
+        """Those that the formula does not give. A launch line counts a float4 as one."""
+        formula, lengths = reading.computes or "", {}
+        for name, length in reading.lengths.items():
+            is_result = re.search(rf"(^|; ){name} =", formula)
+            usual = reading.output != "total" or length == "1"
+            usual &= name not in reading.partials or length == " * ".join(reading.grid)
+            if not re.search(rf"\b{name}\b(?!\()", formula) or (is_result and not usual):
+                parameter = self.scout.subject.parameters[name]
+                size = max(parameter.itemsize // self.scout.subject.element(name).itemsize, 1)
+                lengths[name] = covering(length, size)
+        return lengths
+
+    def _assumptions(self, reading: Reading, own_grid: Extents | None) -> list[str]:
+        launch, guessed = self.instance.launch, list(self.instance.guessed)
+        said, read = [], list[str]()
+        if self.settings.block is None:
+            known = launch and reading.block == expressions(launch.block)
+            (read if known else guessed).append(f"block={spell(reading.block)}")
+        if self.settings.grid is None and self.settings.per_thread is None:
+            (read if reading.grid == own_grid else guessed).append(f"grid={spell(reading.grid)}")
+        for name, value in reading.values.items():
+            argument = launch.arguments.get(name) if launch else None
+            (read if argument and argument.value.number == value else guessed).append(
+                f"{name}={value}"
+            )
+        if launch and read:
+            said.append(f"Read {' '.join(read)} from the launch on line {launch.line}.")
+        if guessed:
+            said.append(f"Assumed {' '.join(guessed)}.")
+        if reading.computes:
+            said.append("What it computes was found by trying.")
+        return said
+
+
+def _as_a_mute_sum(scout: Scout, start: Reading) -> Reading | None:
+    """A kernel with a reduction's parameters that never reads its input, or writes no result."""
+    subject = scout.subject
+    unused = [name for name, uses in subject.arrays.items() if not uses]
+    if len(subject.arrays) != 2 or len(start.sizes) != 1 or start.values or not unused:
+        return None
+    has_other_effects = subject.has("printf") or subject.variables("global")
+    if has_other_effects or re.search(r"warm|empty|dummy|noop", subject.unit.kernel, re.I):
+        return None
+    fills = max(scout.footprint(start).written.values(), default=0) > 1
+    if fills or not all(map(subject.is_numeric, subject.arrays)):
+        return None
+    source, result = sorted(
+        subject.arrays,
+        key=lambda name: (
+            subject.is_written(name),
+            not subject.parameters[name].const,
+            bool(re.search("out|res|sum", name)),
+        ),
+    )
+    if "read" in subject.arrays[result]:  # it works in place
+        return None
+    (size,) = start.sizes
+    return replace(
+        start.with_blocks(covering(size, start.threads)),
+        shapes={source: (size,)},
+        computes=f"{result} = sum({source}[{size}])",
+        output="total" if "atomic" in subject.arrays[result] else "partials",
+    )
+
+
+def _extents(texts: Extents) -> int | Extents:
+    return int(texts[0]) if len(texts) == 1 and texts[0].isdigit() else texts
+
+
+def _simplified(line: LaunchLine, reading: Reading) -> LaunchLine:
+    """Without a grid, if that is the usual one for a whole array."""
+    if len(reading.sizes) != 1 or not isinstance(line.block, int) or reading.multiple_of:
+        return line
+    ((name, size),) = reading.sizes.items()
+    tile = size // max(reading.product(reading.grid), 1)
+    flat = re.findall(r"\[(.*?)\]", line.computes or "") == [name] or line.computes is None
+    if not flat or not tile or tile % line.block or len(reading.grid) > 1:
+        return line
+    tried = (1, tile, tile + 1, 2**31 - 1)
+    if any(reading.product(reading.grid, {name: n}) != -(-n // tile) for n in tried):
+        return line
+    return replace(line, grid=None, per_thread=tile // line.block if tile > line.block else None)

@@ -1,0 +1,216 @@
+"""Find out what a kernel computes, by trying.
+
+A kernel with a bug must be recognised too. So after ordinary data come inputs that a broken
+reduction still gets right: sorted ones, short ones, and one element among zeros.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from reducelab.check.inference.formulas import (
+    FINISHED,
+    MERGING,
+    NORMALISING,
+    PRODUCT,
+    Candidate,
+    candidates,
+    kinds_of_arithmetic,
+)
+from reducelab.check.inference.reading import Reading
+from reducelab.check.inference.scout import Scout
+from reducelab.check.inference.subject import Subject
+from reducelab.errors import ReducelabError
+from reducelab.formula.answers import first_of_ties
+from reducelab.formula.binding import bind
+from reducelab.formula.dtypes import Array, DType
+from reducelab.formula.evaluation import expect
+from reducelab.formula.parser import parse_formula
+
+Style = Literal["mixed", "falling", "rising", "first alone"]
+Output = Literal["partials", "total"] | None
+Found = dict[str, tuple[Candidate, Output]]
+
+LOOSEST = 0.02
+"""However much a narrow type could round, an answer that is further off than this is no match."""
+_MERGES: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum, "prod": np.multiply}
+
+
+def with_formula(scout: Scout, reading: Reading) -> Reading:
+    subject = scout.subject
+    results = [name for name in reading.lengths if subject.is_written(name)]
+    options = {
+        name: list(candidates(subject, reading, name))
+        for name in results
+        if subject.is_numeric(name)
+    }
+    if len(results) > 1:  # an input that is also written is then only scratch
+        options = {n: [c for c in found if n not in c.shapes] for n, found in options.items()}
+    options = {name: found for name, found in options.items() if found}
+    if not options or subject.index_arrays:
+        return reading
+    if found := _matches(scout, _told_apart(reading), "mixed", options):
+        return _stated(reading, found)
+    # An easy input says less, so the kernel must not do what the formula has no need of.
+    kinds = kinds_of_arithmetic(subject) - ({"compare"} if subject.swaps else set())
+    likely = {name: [c for c in found if _explains(c, kinds)] for name, found in options.items()}
+    for trial, style in _easy_trials(reading) if any(likely.values()) else ():
+        if found := _matches(scout, _told_apart(trial), style, likely):
+            return _stated(reading, found)
+    return _stated(reading, _only_adds(subject, reading, options))
+
+
+def _told_apart(reading: Reading) -> Reading:
+    """With no two axes of one length, or rows could pass for columns."""
+    taken = {each for shape in reading.shapes.values() for each in shape if isinstance(each, int)}
+    in_grid = reading.sizes_in(*reading.grid)
+    for name in sorted(reading.sizes, key=lambda each: each in in_grid):
+        size = reading.sizes[name]
+        while size in taken and any(len(each) > 1 for each in reading.shapes.values()):
+            size = size * 2 if name in in_grid else size - 1 or max(taken) + 1
+        taken.add(size)
+        reading = reading.at(**{name: size})
+    return reading
+
+
+def _explains(candidate: Candidate, kinds: set[str]) -> bool:
+    needs = (MERGING | FINISHED | NORMALISING).get(candidate.pattern, "").split()
+    return (kinds & {"compare", "root"}).issubset(needs)
+
+
+def _easy_trials(reading: Reading) -> Iterator[tuple[Reading, Style]]:
+    yield reading, "falling"
+    yield reading, "rising"
+    for most in (32, 3):
+        sizes = {n: reading.multiple_of.get(n) or min(s, most) for n, s in reading.sizes.items()}
+        if sizes != reading.sizes:
+            yield reading.at(**sizes), "mixed"
+    yield reading, "first alone"
+
+
+def _matches(
+    scout: Scout, reading: Reading, style: Style, options: dict[str, list[Candidate]]
+) -> Found:
+    subject, kinds = scout.subject, kinds_of_arithmetic(scout.subject)
+    every = [each for found in options.values() for each in found]
+    inputs = {name for each in every for name in each.shapes}
+    multiplies = any(each.pattern == PRODUCT for each in every)
+    starts: list[float] = [1 if multiplies else 0]
+    if "compare" in kinds:
+        starts.append(np.inf)
+    for start in starts:
+        arrays = {}
+        for seed, (name, length) in enumerate(reading.lengths.items()):
+            dtype, count = subject.element(name), max(reading.number(length), 1)
+            if name in inputs or not subject.is_written(name):
+                arrays[name] = _data(dtype, count, style, seed, multiplies)
+            else:
+                arrays[name] = np.full(count, min(start, dtype.limits[1]), dtype.numpy)
+        if (after := scout.results(reading, arrays)) is None:
+            return {}
+        found: Found = {}
+        for name, choices in options.items():
+            for each in choices:
+                if style == "first alone" and not _adds_nothing_else(each, kinds):
+                    continue
+                if style != "mixed" and each.is_an_index:  # sorted, it wins along any axis
+                    continue
+                if (output := _fits(subject, reading, each, arrays, after[name])) is not False:
+                    found[name] = each, output
+                    break
+        if found or all(subject.arrays[name] == {"write"} for name in options):
+            return found
+    return {}
+
+
+def _data(dtype: DType, count: int, style: Style, seed: int, near_one: bool) -> Array:
+    """Of both signs, with the largest in size negative. Floats are small, so that eps counts."""
+    random = np.random.default_rng(seed)
+    values = random.integers(2, 12, count) * random.choice([1, 1, -1], count)
+    places = random.permutation(count)[:2] if count > 3 else np.arange(count)[::-2]
+    values[places] = (-15, 13)[: len(places)]
+    if near_one:
+        values = np.where(np.arange(count) < 3, values, np.sign(values))
+    if not dtype.signed:
+        values = np.where(values == -15, 1, np.abs(values))
+    if dtype.name == "bool":
+        values = values % 2
+    if style in ("falling", "rising"):
+        values = np.sort(values)[:: -1 if style == "falling" else 1]
+    elif style == "first alone":
+        values = np.where(np.arange(count) == 0, -3 - 2 * seed if dtype.signed else 3, 0)
+    scaled = values / 32 if dtype.floating and not near_one else values
+    return np.ascontiguousarray(scaled.astype(dtype.numpy))
+
+
+def _adds_nothing_else(candidate: Candidate, kinds: set[str]) -> bool:
+    """One element says little, so the kernel must have no arithmetic that the formula lacks."""
+    needs = MERGING.get(candidate.pattern, "")
+    return "add" in needs and kinds - {"exp"} == set(needs.split())
+
+
+def _fits(
+    subject: Subject, reading: Reading, candidate: Candidate, arrays: dict[str, Array], got: Array
+) -> Output | Literal[False]:
+    """How `got` holds the candidate's answer, or False if it does not."""
+    given: dict[str, Array] = {
+        name: arrays[name].reshape([reading.number(str(each)) for each in shape])
+        for name, shape in candidate.shapes.items()
+    }
+    names = [*given, candidate.result]
+    dtypes = {name: subject.element(name) for name in names}
+    try:
+        formula = parse_formula(f"{candidate.result} = {candidate.shaped}")
+        scalars = [name for name in reading.values if name in formula.mentions]
+        tree = bind(formula, dtypes[names[0]], dtypes=dtypes, scalars=scalars)
+        given |= {name: np.array(reading.values[name]) for name in scalars}
+        narrowest = min(dtypes.values(), key=lambda each: (not each.floating, each.itemsize))
+        (expected,) = expect(tree, given, works_in=narrowest if narrowest.floating else None)
+    except ReducelabError:  # a name that formulas keep for themselves, or types that do not suit
+        return False
+    right = expected.values.astype(float)
+    if not np.isfinite(right).all() or not right.any():
+        return False
+    if candidate.is_an_index and len(got) == len(right):
+        got = first_of_ties(tree.outputs[0], given, got)
+    allowed = np.minimum(expected.tolerance(0), LOOSEST * np.abs(right).max())
+    with np.errstate(all="ignore"):
+        got = got.astype(float)
+        if candidate.pattern in NORMALISING or len(got) == len(right) > 1:
+            return None if (abs(got - right) <= allowed).all() else False
+        merged = _MERGES.get(candidate.pattern.partition("(")[0], np.add).reduce(got)
+        if candidate.result in reading.partials and abs(merged - right[0]) <= allowed[0]:
+            return "partials"
+        # With one block, or with one element, the first slot of partials is the total too.
+        scratch = candidate.result in reading.partials and "read" not in subject.arrays[names[-1]]
+        return "total" if not scratch and abs(got[0] - right[0]) <= allowed[0] else False
+
+
+def _only_adds(subject: Subject, reading: Reading, options: dict[str, list[Candidate]]) -> Found:
+    """A kernel that does nothing to its data but add is a sum, however wrong a one."""
+    kinds, (name, (first, *_)), *others = kinds_of_arithmetic(subject), *options.items()
+    inputs = [each for each in subject.arrays if "read" in subject.arrays[each] and each != name]
+    shape = reading.shapes.get(name, ())
+    if others or kinds != {"add"} or len(inputs) != 1 or not first.pattern.startswith("sum({x}{"):
+        return {}
+    if name in reading.partials:
+        return {name: (first, "partials")}
+    return {name: (first, "total")} if shape == (1,) else {}
+
+
+def _stated(reading: Reading, found: Found) -> Reading:
+    """As one formula. Results that disagree with the first about an input's axes are left out."""
+    if not found:
+        return reading
+    # The result with the most elements is the one that the kernel is for.
+    ranked = sorted(
+        found.values(), key=lambda each: -reading.number(reading.lengths[each[0].result])
+    )
+    (first, output), *rest = ranked
+    statements = [f"{first.result} = {first.shaped}"]
+    for other, other_output in rest:
+        if other_output == output and other.shapes.items() <= first.shapes.items():
+            statements.append(f"{other.result} = {other.value}")
+    return replace(reading, computes="; ".join(statements), output=output)

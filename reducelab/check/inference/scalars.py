@@ -1,0 +1,112 @@
+"""Which of a kernel's numbers are sizes to vary, and what the others are given."""
+
+import re
+from dataclasses import replace
+
+from reducelab.check.inference.reading import Reading, Unreadable
+from reducelab.check.inference.subject import Subject
+from reducelab.compiler.cpp.arithmetic import names_in
+from reducelab.compiler.cpp.launch import Launch, Value
+from reducelab.devices.card import WARP
+from reducelab.formula.dtypes import DTYPES
+from reducelab.sim.ptx.pointers import pointer_uses
+
+SMALL = 8
+LARGEST_INNER = 4096
+EPSILON = 1e-5
+
+# Names are only a first guess: a size must also turn out to be some array's length.
+_SETTING = re.compile(
+    r"stride|step|offset|shift|level|pass|iter|repeat|seed|mode|type|flag|axis|pitch|start|begin"
+    r"|per_?(thread|block)|chunk|^(op|ld\w?|use\w*|is_\w*|which|kind|value|val|target|key)$",
+    re.I,
+)
+_BLOCK = re.compile(r"^(b(lock|lk)?_?(size|dim)\w?|threads_?per_?block|tpb)$", re.I)
+_INNER = re.compile(r"col|dim|hidden|width|feat|class|embed|channel|^(c|d|k|w)$", re.I)
+_OUTER = re.compile(r"row|batch|height|token|^(b|m|r)$", re.I)
+
+
+def outline(subject: Subject, launch: Launch | None, block: tuple[str, ...]) -> Reading:
+    """A reading with its block, its scalars and the file's own sizes, but no grid yet."""
+    _require_plain_parameters(subject)
+    own = _own_numbers(subject, launch)
+    in_block = {name for each in block for name in names_in(each)}
+    reading = Reading(block, values={name: own[name] for name in in_block if name in own})
+    if fixed := [name for name in subject.integers if name in reading.values]:
+        reading = reading.assuming(
+            f"Its block follows {fixed[0]}, so that was kept at the file's own {own[fixed[0]]:,}."
+        )
+    sizes = {name: 256 for name in subject.integers if name in in_block and name not in own}
+    reading = replace(reading, sizes=sizes)
+    for name, parameter in subject.parameters.items():
+        if parameter.pointer or parameter.dtype not in DTYPES or name in in_block:
+            continue
+        if DTYPES[parameter.dtype].floating:
+            reading = _given(reading, name, own.get(name, EPSILON if "eps" in name.lower() else 1))
+        elif _BLOCK.search(name) and len(subject.integers) > 1:
+            reading = _given(reading, name, own.get(name, reading.number(block[0])))
+        elif parameter.dtype == "bool":  # true is apt to promise something, such as n_is_even
+            reading = _given(reading, name, int(own.get(name, 0)))
+        elif parameter.itemsize == 1 or _SETTING.search(name) or own.get(name, 1) <= 0:
+            reading = as_setting(reading, name, own.get(name))
+        else:
+            reading = reading.at(**{name: SMALL})
+    whole = {name: int(own[name]) for name in reading.sizes if name in own}
+    return _with_inner_size(replace(reading, own=whole), in_block)
+
+
+def as_setting(reading: Reading, name: str, own: float | None, usual: int = 1) -> Reading:
+    """An integer that is no size. Even the file's own value may suit only the file's own sizes."""
+    usual = 0 if re.search(r"offset|start|begin", name, re.I) else usual
+    value = usual if own is None else int(own)
+    reading = reading.pinned({name: value})
+    return reading if own in (0, 1) else reading.doubting(f"{name}={value}")
+
+
+def expressions(values: tuple[Value, ...]) -> tuple[str, ...] | None:
+    """A grid or a block as the file writes it, less the 1s at its end. None if it is unknown."""
+    texts = [expression(each) for each in values]
+    while len(texts) > 1 and texts[-1] == "1":
+        texts.pop()
+    return None if None in texts else tuple(filter(None, texts))
+
+
+def expression(value: Value) -> str | None:
+    return value.expression or (None if value.number is None else str(int(value.number)))
+
+
+def inner_size(reading: Reading) -> str:
+    """The size that is likeliest to be the length of a row."""
+    names = list(reading.sizes)
+    return max(names, key=lambda n: (bool(_INNER.search(n)), not _OUTER.search(n), names.index(n)))
+
+
+def _with_inner_size(reading: Reading, in_block: set[str]) -> Reading:
+    """Rows as long as the file's own, which the kernel is sure to be written for."""
+    if not reading.sizes or (inner := inner_size(reading)) in in_block:
+        return reading
+    own = reading.own.get(inner, 0)
+    usual = max(reading.number(reading.block[0]), WARP)
+    return reading.at(**{inner: own if 2 <= own <= LARGEST_INNER else usual})
+
+
+def _given(reading: Reading, name: str, value: float) -> Reading:
+    return replace(reading, values={**reading.values, name: value})
+
+
+def _own_numbers(subject: Subject, launch: Launch | None) -> dict[str, int | float]:
+    passed = launch.arguments.items() if launch else ()
+    numbers = {name: each.value.number for name, each in passed if name not in subject.arrays}
+    return {
+        name: int(number) if name in subject.integers else number
+        for name, number in numbers.items()
+        if number is not None
+    }
+
+
+def _require_plain_parameters(subject: Subject) -> None:
+    followed = pointer_uses(subject.program)
+    for position, (name, parameter) in enumerate(subject.parameters.items()):
+        nested = parameter.depth > 1 or any(each.pointer for each in parameter.fields)
+        if position in followed and (nested or not parameter.pointer):
+            raise Unreadable(f"{name} holds pointers, and nothing says what they point to")

@@ -1,0 +1,80 @@
+"""What a kernel's signature and PTX say about it, before it has been run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from reducelab.compiler.ptx import Parameter, Ptx
+from reducelab.compiler.unit import Unit
+from reducelab.formula.dtypes import DTYPES, DType
+from reducelab.sim.ptx.pointers import Use, pointer_uses
+from reducelab.sim.ptx.program import Program, load_program
+from reducelab.sim.ptx.syntax import Instruction, Variable
+from reducelab.sim.ptx.value_path import addressed_by, touched_by
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    unit: Unit
+    ptx: Ptx
+
+    @cached_property
+    def program(self) -> Program:
+        return load_program(self.ptx.text, self.ptx.entry, self.ptx.source)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        return {each.name or f"arg{k}": each for k, each in enumerate(self.ptx.parameters)}
+
+    @cached_property
+    def arrays(self) -> dict[str, set[Use]]:
+        """Each pointer parameter, with what the kernel may do to what it points to."""
+        uses = pointer_uses(self.program)
+        named = enumerate(self.parameters.items())
+        return {name: uses.get(k, set()) for k, (name, each) in named if each.pointer}
+
+    @property
+    def integers(self) -> list[str]:
+        scalars = self.parameters.items()
+        return [name for name, each in scalars if not each.pointer and each.dtype[0] in "iu"]
+
+    def element(self, array: str) -> DType:
+        """The type of its numbers. A struct or a void counts as bytes."""
+        return DTYPES.get(self.parameters[array].element, DTYPES["u8"])
+
+    def is_numeric(self, array: str) -> bool:
+        return self.parameters[array].element in DTYPES
+
+    def is_written(self, array: str) -> bool:
+        return bool(self.arrays[array] - {"read"})
+
+    def reads(self, register: str) -> bool:
+        """Whether it reads a special register, such as `%ctaid.x`."""
+        return register in self.program.symbols
+
+    def variables(self, space: str) -> list[Variable]:
+        return [each for each in self.program.variables if each.space == space]
+
+    def has(self, *names: str) -> bool:
+        return any(each.name in names for each in self.program.instructions)
+
+    @property
+    def swaps(self) -> bool:
+        return any(each.swaps for each in self.program.instructions)
+
+    @property
+    def has_block_barrier(self) -> bool:
+        return any(each.is_block_barrier for each in self.program.instructions)
+
+    @cached_property
+    def arithmetic(self) -> set[Instruction]:
+        """All that is done to the values that it loads from its arrays."""
+        return touched_by(self.program, map(self._position, self.arrays))
+
+    @cached_property
+    def index_arrays(self) -> list[str]:
+        """Those whose values say where it reads or writes, so that not just any will do."""
+        integers = [name for name in self.arrays if not self.element(name).floating]
+        return [name for name in integers if addressed_by(self.program, self._position(name))]
+
+    def _position(self, name: str) -> int:
+        return list(self.parameters).index(name)

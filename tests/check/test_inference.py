@@ -1,0 +1,257 @@
+"""Kernels with no launch line: what is worked out, and that a guess neither blames nor excuses."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reducelab
+
+WARP_SUM = """
+__device__ float warp_sum(float v) {
+    for (int d = 16; d; d /= 2) v += __shfl_xor_sync(~0u, v, d);
+    return v;
+}
+"""
+
+
+def tree(
+    load="i < n ? in[i] : 0",
+    parameters="const float* in, float* out, int n",
+    tile="extern __shared__ float tile[]",
+    first="blockDim.x / 2",
+    last="0",
+    step="tile[t] += tile[t + s]",
+    store="out[blockIdx.x] = tile[0]",
+    index="blockIdx.x * blockDim.x + t",
+    host="",
+):
+    return f"""__global__ void k({parameters}) {{
+        {tile};
+        int t = threadIdx.x, i = {index};
+        tile[t] = {load};
+        for (int s = {first}; s > {last}; s /= 2) {{
+            __syncthreads();
+            if (t < s) {step};
+        }}
+        if (t == 0) {store};
+    }}
+    {host}
+    """
+
+
+def rows(body, parameters="const float* x, float* y, int rows, int cols", host=""):
+    return f"""{WARP_SUM}
+    __global__ void k({parameters}) {{
+        int t = threadIdx.x;
+        const float* row = x + blockIdx.x * cols;
+        #define EACH for (int c = t; c < cols; c += 32)
+        float a = 0, b = 0;
+        {body}
+    }}
+    {host}
+    """
+
+
+def judged(text, **flags):
+    document = reducelab.check(text, **flags).to_dict()
+    return document, document["kernels"][0]
+
+
+def kinds(document):
+    return [each["kind"] for each in document["findings"]]
+
+
+DOT = "float* a, float* b, float* out, int n"
+MAX = "tile[t] = fmaxf(tile[t], tile[t + s])"
+SOFTMAX = """a = -INFINITY; EACH a = fmaxf(a, row[c]);
+    for (int d = 16; d; d /= 2) a = fmaxf(a, __shfl_%s_sync(~0u, a, d));
+    EACH b += expf(row[c] - a); b = warp_sum(b);
+    EACH y[blockIdx.x * cols + c] = expf(row[c] - a) / b;"""
+RIGHT = {
+    "out = sum(in[n])": tree(parameters="float* out, size_t n, const float* in"),
+    "out = max(in[n])": tree("i < n ? in[i] : -INFINITY", step=MAX),
+    "out = max(abs(in[n]))": tree("i < n ? fabsf(in[i]) : 0", step=MAX),
+    "out = l2_square(in[n])": tree("i < n ? in[i] * in[i] : 0", store="atomicAdd(out, tile[0])"),
+    "out = sum(a[n] * b[n])": tree(
+        "i < n ? a[i] * b[i] : 0", "float* a, float* b, float* out, int n"
+    ),
+    "y = sum(x[rows, cols], axis=1)": rows(
+        "EACH a += row[c]; a = warp_sum(a); if (!t) y[blockIdx.x] = a;"
+    ),
+    "y = sum(x[rows, cols] * v[cols], axis=1)": rows(
+        "EACH a += row[c] * v[c]; a = warp_sum(a); if (!t) y[blockIdx.x] = a;",
+        "int cols, const float* x, const float* v, float* y",
+    ),
+    "y = x[rows, cols] / sqrt(mean(x * x, axis=1) + 1e-06)": rows(
+        "EACH a += row[c] * row[c]; a = rsqrtf(warp_sum(a) / cols + 1e-6f);"
+        "EACH y[blockIdx.x * cols + c] = row[c] * a;"
+    ),
+    "y = (x[rows, cols] - mean(x, axis=1)) / sqrt(var(x, axis=1) + eps) * g[cols] + s[cols]": rows(
+        "EACH a += row[c]; a = warp_sum(a) / cols; EACH b += (row[c] - a) * (row[c] - a);"
+        "b = rsqrtf(warp_sum(b) / cols + eps);"
+        "EACH y[blockIdx.x * cols + c] = (row[c] - a) * b * g[c] + s[c];",
+        "float* y, const float* x, const float* s, const float* g, int cols, float eps",
+    ),
+    "y = exp(x[rows, cols] - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)": rows(
+        SOFTMAX % "xor"
+    ),
+    "y = sum(x[h, w], axis=0)": """__global__ void k(const float* x, float* y, int w, int h) {
+        int c = blockIdx.x * blockDim.x + threadIdx.x;
+        if (c >= w) return;
+        float sum = 0;
+        for (int r = 0; r < h; ++r) sum += x[r * w + c];
+        y[c] = sum;
+    }""",
+    "y = argmax(x[m, 10], axis=1)": """__global__ void k(const float* x, int* y, int m) {
+        int r = blockIdx.x * blockDim.x + threadIdx.x, best = 0;
+        if (r >= m) return;
+        for (int c = 1; c < 10; ++c) if (x[r * 10 + c] > x[r * 10 + best]) best = c;
+        y[r] = best;
+    }""",
+    "a = sum(a[n])": """__global__ void k(int* a) {
+        for (int s = blockDim.x; s; s /= 2) {
+            if (threadIdx.x < s) a[threadIdx.x] += a[threadIdx.x + s];
+            __syncthreads();
+        }
+    }""",
+}
+
+
+@pytest.mark.parametrize("formula", RIGHT)
+def test_what_a_right_kernel_computes_is_found_by_trying(formula):
+    document, kernel = judged(RIGHT[formula])
+    assert document["ok"] and kernel["answer_checked"]
+    assert kernel["launch"]["computes"] == formula
+    assert any("Assumed" in each for each in kernel["assumed"])
+
+
+WRONG = {
+    "a stride left out": (tree(last="1"), "wrong-result"),
+    "right only for a block that skips the loop": (
+        WARP_SUM + tree(last="32", store="out[blockIdx.x] = tile[0]").replace(
+            "if (t == 0) out[blockIdx.x] = tile[0]",
+            "__syncthreads(); float v = warp_sum(tile[t]); if (t == 0) out[blockIdx.x] = v",
+        ),
+        "wrong-result",
+    ),
+    "right only for a block smaller than its tile": (
+        tree(tile="__shared__ float tile[128]", first="32"), "wrong-result"
+    ),
+    "one element missed": (tree("i < n - 1 ? in[i] : 0"), "wrong-result"),
+    "the first element missed": (tree("i && i < n ? in[i] : 0"), "wrong-result"),
+    "a step that overwrites": (tree(step="tile[t] = tile[t + s]"), "wrong-result"),
+    "a wrong identity for a sum": (tree("i < n ? in[i] : 1"), "wrong-result"),
+    "a wrong identity for a max": (tree(step=MAX), "wrong-result"),
+    "half of a max lost": (tree("i < n ? in[i] : -INFINITY", step=MAX, last="1"), "wrong-result"),
+    "half of a dot product lost": (
+        tree("i < n ? a[i] * b[i] : 0", DOT, last="1"),
+        "wrong-result",
+    ),
+    "blocks that overlap": (tree(index="blockIdx.x * (blockDim.x / 2) + t"), "wrong-result"),
+    "no result": (tree(store=""), "wrong-result"),
+    "one slot for all": (tree(store="*out = tile[0]"), "race"),
+    "no guard": (tree("in[i]"), "out-of-bounds"),
+    "a softmax whose lanes differ": (rows(SOFTMAX % "down"), "wrong-result"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("mistake", WRONG)
+def test_a_guess_excuses_no_fault(mistake):
+    text, kind = WRONG[mistake]
+    assert kind in kinds(judged(text)[0])
+
+
+@pytest.mark.parametrize(
+    "load",
+    ["in[i] * in[i] * in[i]", "in[i] > 0", "(i + 1) * in[i]", "fmaxf(in[i], 0)", "sinf(in[i])"],
+)
+def test_an_unknown_answer_is_no_fault_and_is_said_to_be_unchecked(load):
+    report = reducelab.check(tree(f"i < n ? {load} : 0"))
+    assert report.ok and not report.to_dict()["kernels"][0]["answer_checked"]
+    assert "answer was not checked" in repr(report)
+
+
+def test_a_kernel_with_an_unknown_answer_is_still_checked_for_races():
+    text = tree("i < n ? sinf(in[i]) : 0").replace("__syncthreads();", "")
+    assert kinds(judged(text)[0]) == ["race"]
+
+
+@settings(max_examples=4, derandomize=True, deadline=None)
+@given(st.sampled_from([32, 64, 256, 512]), st.sampled_from([1, 2, 3]))
+def test_a_block_and_a_tile_that_are_written_into_the_kernel_are_found(block, each):
+    load = " + ".join(f"(i + {k * block} < n ? in[i + {k * block}] : 0)" for k in range(each))
+    index = f"blockIdx.x * {block * each} + t"
+    document, kernel = judged(tree(load, first=str(block // 2), index=index))
+    assert document["ok"] and kernel["answer_checked"]
+    assert document["largest_n"] > 100_000
+
+
+def test_the_files_own_launch_is_no_guess():
+    host = """void f(float* x, float* y, int n) {
+        dim3 b(%d);
+        k<<<(n + b.x - 1) / b.x, b, %d>>>(x, y, n);
+    }"""
+    document, kernel = judged(tree(host=host % (64, 256)))
+    assert document["ok"] and kernel["launch"]["block"] == 64
+    assert any("host code was not run" in each for each in document["notes"])
+    assert kinds(judged(tree(host=host % (96, 384)))[0]) == ["wrong-result"]
+    assert "out-of-bounds" in kinds(judged(tree(host=host % (64, 64)))[0])
+
+
+def test_a_kernel_with_no_size_is_tried_on_whole_tiles():
+    assert judged(tree("in[i]", "float* in, float* out"))[0]["ok"]
+    assert kinds(judged(tree("in[i]", "float* in, float* out", last="1"))[0]) == ["wrong-result"]
+
+
+def test_a_constant_that_guards_the_input_is_its_size():
+    document, kernel = judged(tree("i < 1000 ? in[i] : 0", "float* in, float* out"))
+    assert document["ok"] and "n=1000" in kernel["launch"]["line"]
+
+
+@pytest.mark.parametrize(("n", "safe"), [("1 << 24", True), ("1000", False)])
+def test_a_ragged_fault_says_whether_the_files_own_size_is_safe(n, safe):
+    host = f"int main() {{ int n = {n}; k<<<(n + 255) / 256, 256, 1024>>>(x, y, n); }}"
+    (finding,) = reducelab.check(tree("in[i]", host=host)).findings
+    assert finding.details["own_sizes_safe"] is safe
+    assert ("is safe" in finding.message) is safe
+
+
+def test_sizes_and_multiples_narrow_what_is_tried():
+    text = tree("in[i]")
+    assert reducelab.check(text, n="1K,4K").ok and reducelab.check(text, multiple_of=1024).ok
+    assert not reducelab.check(text, n=1000).ok
+
+
+def test_a_grid_that_the_host_rounds_down_is_a_fault_only_at_its_own_size():
+    host = "int main() { int n = %d; float *x, *y; k<<<n / 256, 256, 1024>>>(x, y, n); }"
+    assert judged(tree(host=host % 4096))[0]["ok"]
+    assert kinds(judged(tree(host=host % 1000))[0]) == ["wrong-result"]
+
+
+def test_one_block_with_no_loop_is_given_no_more_than_it_can_take():
+    host = "void f(float* x, float* y, int n) { k<<<1, 256, 1024>>>(x, y, n); }"
+    document, kernel = judged(tree(host=host))
+    assert document["ok"] and document["largest_n"] == 256
+    assert any("above 256" in each for each in kernel["assumed"])
+
+
+def test_a_fault_that_rests_on_made_up_indices_is_not_the_kernels():
+    document, _ = judged("""__global__ void scatter(float* x, int* to, float* y, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) y[to[i]] = x[i];
+    }""")
+    assert kinds(document) == ["unsupported"]
+    assert "// reducelab: computes=" in document["findings"][0]["fix"]
+
+
+def test_a_softmax_that_keeps_its_maximum_is_not_held_to_one_that_subtracts_it():
+    body = "EACH b += expf(row[c]); b = warp_sum(b);"
+    body += "EACH y[blockIdx.x * cols + c] = expf(row[c]) / b;"
+    document, kernel = judged(rows(body))
+    assert document["ok"] and kernel["answer_checked"]
+
+
+def test_a_tie_that_goes_to_another_index_is_no_fault_without_a_formula():
+    text = RIGHT["y = argmax(x[m, 10], axis=1)"].replace("] > x[", "] >= x[")
+    report = reducelab.check(text)
+    assert report.ok and "tie" in repr(report)

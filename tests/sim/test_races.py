@@ -6,6 +6,7 @@ import random
 import pytest
 
 from reducelab.sim import kernel
+from reducelab.sim.observers.races import conflicts
 from reducelab.sim.schedule import Schedule
 from tests.sim.running import clean, faults, run
 
@@ -252,3 +253,12 @@ def test_reads_that_the_compiler_added_on_another_path_or_in_global_memory(compi
     bool last = atomicAdd(&tickets, 1) == 1;
     atomicAdd(out, last ? parts[0] + parts[1] : 0);"""
     assert clean(body, before="__device__ int parts[2], tickets;", grid=2, block=1)[0] == 2
+
+
+def test_a_loop_that_races_in_every_turn_is_judged_from_its_first(monkeypatch):
+    searched, unroll = [], conflicts.unroll
+    monkeypatch.setattr(conflicts, "unroll", lambda *a: searched.append(unroll(*a)) or searched[-1])
+    body = "for (int k = 0; k < n / 64; ++k) ((volatile int*)out)[i % 2048] += k;"
+    (finding,) = run(body, grid=32, block=128)[1].findings
+    assert finding.details["scope"] == "grid"
+    assert max(len(cells) for cells, *_ in searched) < 4096 * 64

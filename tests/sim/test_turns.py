@@ -5,6 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from reducelab.check.witness import Witness
+from reducelab.classroom.load_balance import BlockLoads
+from reducelab.explain.patterns import Patterns
 from reducelab.sim.turns import retries, together
 from tests.sim.running import run
 
@@ -144,6 +147,22 @@ def test_blocks_that_walk_tiles(name, monkeypatch):
     )
     gain, findings = compare(body, data, monkeypatch, grid=2, block=64, outputs=len(data) + 128)
     assert (gain > 1.2 and not findings) if name in TILES else findings
+
+
+def test_other_observers_learn_the_same_and_do_not_slow_it(monkeypatch):
+    body = "int s = 0; for (int j = b; j < n; j += 1 + b) if (in[j] > t) s += in[j / 2];"
+    body += "out[i] = s;"
+    data = np.random.default_rng(0).integers(0, 4, 3000, np.int32)
+
+    def watch():
+        observers = witness, loads, _ = Witness(data), BlockLoads(), Patterns()
+        work = run(body, data=data, grid=3, block=2, observers=observers)[1].work
+        return work, witness.reads.tolist(), loads.busiest()
+
+    quick = watch()
+    monkeypatch.setattr(together, "MOST_LANES", 0)
+    slow = watch()
+    assert quick[1:] == slow[1:] and 2 * quick[0] < slow[0]
 
 
 SWAP = """unsigned* cell = (unsigned*)out; unsigned old = *cell, assumed; float x = ((float*)in)[i];

@@ -4,6 +4,7 @@ That order tells whether threads keep out of one another's way, whether each loa
 value, and what the array holds afterwards.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -55,13 +56,13 @@ class Ledger:
         """The first in which a load saw the wrong value, if any. Then `guesses` is made better."""
         if self._atomic and len({i.opcode for i in self._instructions}) > 1:
             raise Abandoned
-        if self._atomic or not self.writes or self._all_apart():
+        if self._atomic or not self.writes or (not attempt and self._all_apart()):
             self._require_defined(None)
             guessed = [guesses.pop(piece.node, None) for piece in self._pieces]
             return 0 if any(guessed) else None
         if len({piece.value.itemsize for piece in self._pieces}) > 1:
             raise Abandoned
-        order = np.lexsort((self._turns, self._cells))
+        order = np.lexsort((_narrowest(self._turns), _narrowest(self._cells)))
         cells, places = self._cells[order], np.arange(len(order))
         stores = np.repeat([piece.name == "st" for piece in self._pieces], self._counts)[order]
         opens = np.append(True, cells[1:] != cells[:-1])
@@ -70,9 +71,10 @@ class Ledger:
         after_store = latest >= openings[groups]
         last = latest[np.append(openings[1:], len(order)) - 1]
         written = last >= openings
-        who = self._entries(self._who)[order]
-        if ((who[1:] != who[:-1]) & ~opens[1:] & written[groups[1:]]).any():
-            raise Abandoned
+        if self._layouts.real.count > 1:
+            who = self._entries(self._who)[order]
+            if ((who[1:] != who[:-1]) & ~opens[1:] & written[groups[1:]]).any():
+                raise Abandoned
         self._last = np.zeros(len(order), bool)
         self._last[order[last[written]]] = True
         if not (after_store & ~stores).any() and not any(p.node in guesses for p in self._pieces):
@@ -88,9 +90,10 @@ class Ledger:
             return None
         if np.bincount(groups, stores).max() > _MOST_REWRITES:
             dtype = next(piece.value.dtype for piece in self._pieces if piece.name in LOADS)
-            right = _as_totals(seen.view(dtype), right.view(dtype), stores, opens).view(bits)
             if attempt == 0 and dtype.kind == "f":  # added to zero, a term shows all its digits
                 right, after_store = np.zeros_like(right), np.ones_like(after_store)
+            else:
+                right = _as_totals(seen.view(dtype), right.view(dtype), stores, opens).view(bits)
         self._guess(guesses, _unsorted(order, after_store), _unsorted(order, right))
         return int(self._turns[order[wrong]].min())
 
@@ -99,7 +102,7 @@ class Ledger:
         region, pieces = self._region, self._pieces
         region.watched |= self.writes and region.space != "local"
         if self._atomic:
-            order = np.argsort(self._turns, kind="stable")
+            order = np.argsort(_narrowest(self._turns), kind="stable")
             before, terms = self._entries(self._held), self._entries(lambda piece: piece.value)
             apply = atomic_operation(next(iter(self._instructions)).modifiers)
             cells = self._cells[order] // before.itemsize
@@ -168,6 +171,13 @@ class Ledger:
     def _by_piece(self, entries: Array) -> Iterable[Array]:
         parts = np.split(entries, np.cumsum(self._counts[:-1], dtype=int))
         return [p.lanes.unflatten(part) for p, part in zip(self._pieces, parts, strict=True)]
+
+
+def _narrowest(keys: Array) -> Array:
+    """NumPy sorts keys of 16 bits several times faster."""
+    keys = keys - keys.min()
+    keys //= math.gcd(int(np.bitwise_or.reduce(keys)), 16)
+    return np.asarray(keys, np.min_scalar_type(keys.max()))
 
 
 def _unsorted(order: Array, values: Array) -> Array:

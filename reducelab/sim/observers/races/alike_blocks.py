@@ -4,14 +4,16 @@ Imagine one block that makes every access that any of them made. If it has no ra
 """
 
 import bisect
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
 from reducelab.sim.events import Access
-from reducelab.sim.lanes import Array, rectangle, select
+from reducelab.sim.lanes import Array, Selection, rectangle, select
 from reducelab.sim.observers.races.conflicts import find_races
-from reducelab.sim.observers.races.history import Meeting, Visit
+from reducelab.sim.observers.races.history import Meeting, Visit, part_of
 from reducelab.sim.ptx.dataflow import Scope
 from reducelab.sim.region import Offsets, expand
 from reducelab.sim.split import Split
@@ -23,15 +25,43 @@ _MAX_CHOICES = 16  # addresses that one thread uses at one instruction, over all
 _safe_patterns: set[Hashable] = set()
 
 
-def alike_columns(meetings: Sequence[Meeting], blocks: int) -> Iterator[Array]:
-    """Groups of blocks that met at the same barriers."""
+def alike_groups(
+    visits: Sequence[Visit], meetings: Sequence[Meeting], blocks: int
+) -> Iterator[tuple[Array, Sequence[Visit], Sequence[Meeting]]]:
+    """Groups of blocks that met at the same barriers, each with its visits and those barriers."""
     labels = np.zeros(blocks, np.int64)
     for columns in {m.lanes.columns for m in meetings if m.lanes.columns.size < blocks}:
         labels *= 2
         labels[columns.pick] += 1
         labels = np.unique(labels, return_inverse=True)[1]
-    for label in range(labels.max() + 1):
-        yield np.flatnonzero(labels == label)
+    if not labels.any():
+        yield np.arange(blocks), visits, meetings
+        return
+
+    @cache
+    def groups_of(columns: Selection) -> list[int]:
+        return list(np.unique(labels[columns.pick]).tolist())
+
+    made: dict[int, list[Visit]] = defaultdict(list)
+    met: dict[int, list[Meeting]] = defaultdict(list)
+    for visit in visits:
+        for label in groups_of(visit.access.lanes.columns):
+            made[label].append(visit)
+    for meeting in meetings:
+        for label in groups_of(meeting.lanes.columns):
+            met[label].append(meeting)
+    for label in sorted(made):
+        group = np.flatnonzero(labels == label)
+        yield group, in_columns(made[label], group), met[label]
+
+
+def in_columns(visits: Sequence[Visit], columns: Array) -> list[Visit]:
+    @cache
+    def chosen(own: Selection) -> Array:
+        return np.isin(own.index, columns)[None, :]
+
+    parts = ((v, part_of(v.access, chosen(v.access.lanes.columns))) for v in visits)
+    return [visit._replace(access=part) for visit, part in parts if part]
 
 
 def all_are_safe(

@@ -11,9 +11,10 @@ from reducelab.sim.events import Access, Barrier, Observer, Path
 from reducelab.sim.faults import NOTES
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.observers.races.alike_blocks import (
-    alike_columns,
+    alike_groups,
     all_are_safe,
     extent,
+    in_columns,
     in_own_stretches,
 )
 from reducelab.sim.observers.races.async_copies import AsyncCopies
@@ -147,7 +148,7 @@ class RaceObserver(Observer):
             return []
         first_batch = [visit for visit in visits if visit.first_block == visits[0].first_block]
         first_turns = {(v.first_block, v.access.instruction): v for v in reversed(visits)}.values()
-        samples = [_in_columns(first_batch, np.arange(_SAMPLE_BLOCKS))]
+        samples = [in_columns(first_batch, np.arange(_SAMPLE_BLOCKS))]
         if len(first_turns) * _TURNS_WORTH_A_SAMPLE <= len(visits):
             samples.append(sorted(first_turns, key=lambda visit: visit.time))
         for sample in samples:
@@ -172,15 +173,11 @@ class RaceObserver(Observer):
 
         Each comes with the times of the visits that matter, and its barriers.
         """
-        for columns in alike_columns(meetings, self._blocks):
-            made, met = visits, meetings
-            if len(columns) < self._blocks:
-                met = [meeting for meeting in meetings if columns[0] in meeting.lanes.columns.index]
-                made = _in_columns(visits, columns)
+        for columns, made, met in alike_groups(visits, meetings, self._blocks):
             made = _contested(made, met)
             if made and not all_are_safe(made, met, int(columns[0]), least):
                 # Often only the last block differs, as it has the input's ragged end.
-                others = _in_columns(made, columns[:-1])
+                others = in_columns(made, columns[:-1])
                 cleared = not others or all_are_safe(others, met, int(columns[0]), least)
                 yield columns[-1:] if cleared else columns, {visit.time for visit in made}, met
 
@@ -212,7 +209,7 @@ class RaceObserver(Observer):
             made, done = [visit for visit in visits if visit.time in times], 0
             while done < len(columns):
                 some = columns[done : done + min(8 * done + 1, _MAX_BLOCKS_AT_ONCE)]
-                yield find_races(_in_columns(made, some), met, self._get_locks, least)
+                yield find_races(in_columns(made, some), met, self._get_locks, least)
                 done += len(some)
 
 
@@ -239,12 +236,3 @@ def _contested(visits: Sequence[Visit], meetings: Sequence[Meeting]) -> list[Vis
     return [
         visit for _, group in stretches if can_conflict(stretch := list(group)) for visit in stretch
     ]
-
-
-def _in_columns(visits: Sequence[Visit], columns: Array) -> list[Visit]:
-    kept = []
-    for visit in visits:
-        chosen = np.isin(visit.access.lanes.columns.index, columns)
-        if part := part_of(visit.access, chosen[None, :]):
-            kept.append(visit._replace(access=part))
-    return kept

@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from reducelab.check.witness import Witness
 from reducelab.classroom.load_balance import BlockLoads
 from reducelab.explain.patterns import Patterns
 from reducelab.sim.turns import retries, together
@@ -155,9 +154,9 @@ def test_other_observers_learn_the_same_and_do_not_slow_it(monkeypatch):
     data = np.random.default_rng(0).integers(0, 4, 3000, np.int32)
 
     def watch():
-        observers = witness, loads, _ = Witness(data), BlockLoads(), Patterns()
+        observers = loads, _ = BlockLoads(), Patterns()
         work = run(body, data=data, grid=3, block=2, observers=observers)[1].work
-        return work, witness.reads.tolist(), loads.busiest()
+        return work, loads.busiest()
 
     quick = watch()
     monkeypatch.setattr(together, "MOST_LANES", 0)

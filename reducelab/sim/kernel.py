@@ -31,8 +31,10 @@ MAX_SHARED_BYTES = 227 * 1024  # an H100's
 MAX_LOCAL_BYTES = 512 * 1024
 
 # A batch is as large as keeps the cost of Python small and the tables in the processor's cache.
-BATCH_THREADS = 1 << 20
-BATCH_BLOCKS = 1 << 13
+BATCH_THREADS = 1 << 19
+BATCH_BLOCKS = 1 << 14
+_SHORT_KERNEL = 100  # instructions. It has few tables, so it can afford larger ones.
+_LARGER = 4
 BATCH_SCRATCH_BYTES = 1 << 26
 # A block may wait for any other, so those that wait share a batch if they possibly can.
 _WAITING_BLOCKS = 1 << 17
@@ -147,7 +149,8 @@ class Kernel:
         if self.program.signals.waits_for_blocks:
             return min(_WAITING_BLOCKS, _WAITING_SCRATCH_BYTES // (scratch_bytes + 1) + 1)
         by_scratch = BATCH_SCRATCH_BYTES // (scratch_bytes + 1) + 1
-        return min(BATCH_THREADS // threads, BATCH_BLOCKS, by_scratch)
+        scale = _LARGER if len(self.program.instructions) <= _SHORT_KERNEL else 1
+        return min(scale * BATCH_THREADS // threads, BATCH_BLOCKS, by_scratch)
 
     @contextmanager
     def _parameters(

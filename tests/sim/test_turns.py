@@ -154,7 +154,7 @@ def test_other_observers_learn_the_same_and_do_not_slow_it(monkeypatch):
     data = np.random.default_rng(0).integers(0, 4, 3000, np.int32)
 
     def watch():
-        observers = loads, _ = BlockLoads(), Patterns()
+        observers = loads, _ = BlockLoads("in"), Patterns()
         work = run(body, data=data, grid=3, block=2, observers=observers)[1].work
         return work, loads.busiest()
 

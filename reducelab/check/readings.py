@@ -123,7 +123,13 @@ def _with_narrow_floats(done: Attempt, program: Program) -> Program | None:
     if program.works_in or narrow is None:
         return None
     assumption = f"It works in {narrow.name}, so its answers were allowed that type's rounding."
-    program = replace(program, works_in=narrow, assumed=(*program.assumed, assumption))
+    adds = any(
+        each.name in ("add", "fma", "atom", "red")
+        and each.opcode.removesuffix("x2").endswith(f".{narrow.name}")
+        for each in program.instructions().instructions
+    )
+    assumed = (*program.assumed, assumption)
+    program = replace(program, works_in=narrow, adds_narrow=adds, assumed=assumed)
     case = case_of(program, done.case.arrays, done.case.sizes)
     return None if verify(done.plan, case, done.answers)[0] else program
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reducelab.formula.dtypes import Array
+from reducelab.formula.dtypes import DTYPES, Array
 from reducelab.formula.evaluation import expect
 from reducelab.formula.reference import Expected
 from reducelab.formula.samples import Sample, Style, sample
@@ -23,7 +23,9 @@ def make_inputs(
     geometry = work_out(program, sizes)
     require_launchable(program, geometry)
     if tree := program.tree:
-        return sample(tree, sizes, style, seed, scalars=geometry.names, works_in=program.works_in)
+        works_in, depth = program.works_in, _depth(program, max(sizes.values(), default=1))
+        scalars = geometry.names
+        return sample(tree, sizes, style, seed, scalars=scalars, works_in=works_in, depth=depth)
     random, arrays = np.random.default_rng(seed), {}
     for name, slot, _ in program.signature.inputs:
         length = length_of(program, slot, sizes, geometry)
@@ -33,7 +35,17 @@ def make_inputs(
 
 
 def work_out_answers(program: Program, arrays: Mapping[str, Array]) -> tuple[Expected, ...]:
-    return expect(program.tree, arrays, works_in=program.works_in) if program.tree else ()
+    if not program.tree:
+        return ()
+    depth = _depth(program, max(max(each.shape, default=1) for each in arrays.values()))
+    return expect(program.tree, arrays, works_in=program.works_in, depth=depth)
+
+
+def _depth(program: Program, length: int) -> int | None:
+    """Sums in floats, of values kept in halves, round as much as a few additions of halves."""
+    if not program.works_in or program.adds_narrow:
+        return None
+    return 2 + int(length * DTYPES["f32"].roundoff / program.works_in.roundoff)
 
 
 def packed(program: Program, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -60,6 +60,8 @@ class Program:
     """Whether it rounds even on input that plain additions would sum exactly."""
     works_in: DType | None = None
     """The narrowest floats that its answers to a formula may have been rounded to."""
+    adds_narrow: bool = False
+    """Whether its running sums are of that type too."""
 
     assumed: tuple[str, ...] = ()
     """A sentence for each thing that the file left open."""

@@ -44,6 +44,14 @@ def with_formula(program: Program, binder: Binder, text: str) -> Program:
     if program.tree:
         if any(not each.field and not each.slot.number for each in signature.results):
             raise ReducelabError(f"{binder.title} writes structs: name their fields as the results")
+        for output, (name, slot, _) in zip(tree.outputs, signature.results, strict=True):
+            adds_to = "atomic" in slot.uses or ("read" in slot.uses and _has_partials(output.node))
+            if (
+                adds_to
+                and output.node.shape
+                and all(slot != each.slot for each in signature.inputs)
+            ):
+                binder.assumed.append(f"Assumed that the host sets {name} to the identity first.")
         combines = all(_has_partials(each.node) for each in tree.outputs if not each.node.shape)
         if not combines and program.line.output == "partials":
             raise ReducelabError(f"{binder.title}: this formula has no partials: drop output=")

@@ -27,10 +27,10 @@ def command(
     card: options.Card = "t4",
     as_json: options.Json = False,
 ) -> None:
-    """Show what each line costs, and name the next optimisation.
+    """Show what each line costs, and rank the next optimisations by their gain.
 
-    It checks the kernel, then counts one simulated pass over 4M elements: divergence, bank
-    conflicts, sectors, idle lanes and barriers. The advice comes from the counters alone.
+    It checks the kernel, then counts one simulated pass over 4M elements, or --n: divergence,
+    bank conflicts, sectors, idle lanes and barriers. The timing model prices each piece of advice.
 
     \b
     reducelab explain 2

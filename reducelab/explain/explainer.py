@@ -10,12 +10,11 @@ from reducelab.check.merging import causes, merge
 from reducelab.check.verdict import Verdict
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import Estimate
-from reducelab.devices.simulated import SimulatedDevice
 from reducelab.explain.advice import Advice
-from reducelab.explain.patterns import Patterns
+from reducelab.explain.counting import count
 from reducelab.explain.profile import Profile
-from reducelab.explain.rules import advise
-from reducelab.harness.case import attempt, case_for
+from reducelab.explain.ranking import advise
+from reducelab.explain.workload import as_counted
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.kernels import Target
@@ -25,6 +24,8 @@ from reducelab.harness.shape import shape_for
 from reducelab.harness.sizes import LARGEST_SIZE
 
 MOST_WORK = 1_500_000
+PATIENCE = 4
+"""A size that was asked for is worth this many times the wait."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,14 @@ class Explanation:
     """Of the first pass. None if a fault stopped it."""
     estimate: Estimate | None = None
     advice: tuple[Advice, ...] = ()
-    """The first is the next thing to try."""
+    """The largest gain comes first."""
+
+    @property
+    def total_time_us(self) -> float:
+        """Of all the passes, as `run` models it."""
+        assert self.profile
+        assert self.estimate
+        return self.estimate.time_us + self.profile.later_us
 
     def to_dict(self) -> dict[str, Any]:
         advice = [
@@ -48,14 +56,20 @@ class Explanation:
             profile = self.profile
             document |= {
                 "n": profile.n,
+                "counted_n": profile.counted_n,
                 "grid": profile.blocks,
                 "counters": profile.totals,
-                "lines": [{"line": line, **counts} for line, counts in profile.lines.items()],
+                "lines": [
+                    {"line": line, **counts, "idle_share": profile.patterns.idle_share(line)}
+                    for line, counts in profile.lines.items()
+                ],
                 "device": {"kind": "sim", "name": self.card.name},
                 "timing": "modelled",
                 "cache": "cold",
                 "time_us": self.estimate.time_us,
                 "limits_us": self.estimate.limits_us,
+                "total_time_us": self.total_time_us,
+                "peak_share": profile.peak_share(self.total_time_us),
             }
         return document
 
@@ -70,31 +84,18 @@ def explain(
     if program is None or any(each.kind in ("hang", "unsupported") for each in verdict.findings):
         return Explanation(verdict, card)
 
-    given = settings.shape or (settings.n or _affordable_size(verdict),)
-    shape = shape_for(program, given, exactly=bool(settings.n or settings.shape))
+    given = settings.shape or (settings.n or DEFAULT_N,)
+    asked = bool(settings.n or settings.shape)
+    shape = shape_for(program, given, exactly=asked)
     require_memory(math.prod(shape), program.op.dtype.itemsize)
-    patterns = Patterns()
-    device = SimulatedDevice(card, observers=[patterns])
     counting = partial(progress, f"counting {program.file.title}") if progress else None
-    case = case_for(program, shape)
-    done, n = attempt(program, case, device, counting, finish_on_host=True), case.n
+    profile, done = count(verdict, shape, card, MOST_WORK * (PATIENCE if asked else 1), counting)
     verdict = replace(
         verdict,
         findings=tuple(merge(verdict.findings, causes(done.findings))),
         launches=verdict.launches + 1,
-        largest_n=max(n, verdict.largest_n),
+        largest_n=max(done.case.n, verdict.largest_n),
     )
-    launch, outcome = done.launches[0], done.outcomes[0]
-    if not outcome.finished:
+    if profile is None:
         return Explanation(verdict, card)
-    blocks, block = math.prod(launch.grid), math.prod(launch.block)
-    profile = Profile(n, blocks, block, outcome.counters, outcome.lines, patterns)
-    estimate = device.estimate(launch, outcome)
-    return Explanation(verdict, card, profile, estimate, tuple(advise(profile)))
-
-
-def _affordable_size(verdict: Verdict) -> int:
-    """The usual 4M, unless the kernel is slow to simulate or `check` could not go far."""
-    has_rows = verdict.program and len(verdict.program.signature.axes) > 1
-    growth = MOST_WORK / max(verdict.work, 1) if verdict.complete or has_rows else 1
-    return min(DEFAULT_N, 1 << max(0, int(verdict.largest_n * growth).bit_length() - 1))
+    return Explanation(verdict, card, profile, as_counted(profile).estimate(card), advise(profile))

@@ -1,107 +1,122 @@
 """Symptoms that no stage shows, but that people's own kernels often do."""
 
 import math
+from dataclasses import replace
 
 from reducelab.devices.card import WARP
+from reducelab.devices.model.estimate import SECTOR_BYTES
+from reducelab.explain import workload
 from reducelab.explain.advice import Advice
-from reducelab.explain.profile import Profile, idle_share, ratio, sector_waste
+from reducelab.explain.profile import Profile, ratio
+from reducelab.explain.workload import Proposal
 
 LONG_SERIAL_RUN = 48
-FEW_THREADS = 4096
-MANY_TREES = 8
+MANY_TREES = 3
+WARP_FOR_EACH_ROW = (
+    "Give each row a warp, in blocks of 256 threads. Its lanes read neighbouring elements, 32 "
+    "apart from turn to turn, and combine them with shuffles."
+)
 
 
-def serial(p: Profile) -> Advice | None:
+def serial(p: Profile) -> Proposal | None:
     def alone(line: int) -> bool:
         counts = p.lines[line]
         loads = (counts["shared_loads"] + counts["global_load_requests"]) / p.blocks
         steps = counts["block_instructions"] / p.blocks
         long = steps >= LONG_SERIAL_RUN and loads >= p.block / 8
-        one_a_warp = idle_share(counts) > 1 - 1.5 / WARP
+        one_a_warp = ratio(counts, "idle_lanes", "warp_instructions") > WARP - 1.5
         one_a_block = ratio(counts, "lone_instructions", "block_instructions") > 0.9
-        return long and (one_a_warp or one_a_block) and steps * p.blocks >= p.n / 64
+        return long and (one_a_warp or one_a_block)
 
     if not (lines := tuple(filter(alone, p.lines))):
         return None
-    steps = sum(p.lines[line]["warp_instructions"] for line in lines) / p.blocks
-    return Advice(
-        "serial",
-        "one thread does the work",
-        f"A single lane runs {steps:,.0f} instructions a block, one after another.",
-        "Give every thread an element, and combine them as a tree: a block then takes log n steps.",
-        1,
-        lines,
+    counts = workload.total(*(p.lines[line] for line in lines))
+    evidence = (
+        f"A single lane runs {counts['block_instructions'] / p.blocks:,.0f} instructions a block, "
+        "one after another."
     )
+    if counts["global_load_bytes"] < p.totals["global_load_bytes"] / 2:
+        technique = "Combine the threads' values as a tree of shuffles, which takes log n steps."
+        after = (
+            workload.as_counted(p).plus(counts, -1 / p.blocks).plus(workload.shuffle_tree(p.block))
+        )
+    elif p.problem.along == "rows":
+        technique, after = WARP_FOR_EACH_ROW, workload.warp_for_each_row(p)
+    else:
+        technique = (
+            "Share the work: fill the card with blocks of 256 threads (`grid=card`), let each "
+            "thread add its elements in a grid-stride loop, and combine the threads as a tree."
+        )
+        after = workload.rewritten(p, workload.USUAL_BLOCK)
+        if not p.whole:
+            sectors = p.problem.results * p.problem.itemsize / SECTOR_BYTES
+            after = after.plus({"global_store_sectors": sectors}, 1 / after.blocks)
+    return Advice("serial", "one thread does the work", evidence, technique, 8, lines), after
 
 
-def contended_atomics(p: Profile) -> Advice | None:
-    in_global, conflicts = p.totals["global_atomic_lanes"], p.totals["atomic_conflicts"]
-    every_thread = conflicts >= p.threads / 8
-    if not every_thread and (in_global < 2 * p.blocks or in_global < p.n / 128):
+def contended_atomics(p: Profile) -> Proposal | None:
+    count = p.per_block("global_atomic_lanes") + p.per_block("shared_atomic_lanes")
+    needed = max(1, p.problem.results / p.blocks)
+    if count < 2 * needed or (p.problem.along == "other" and not p.totals["atomic_conflicts"]):
         return None
-    count = (in_global + p.totals["shared_atomic_lanes"]) / p.blocks
-    return Advice(
-        "atomics",
-        "contended atomics",
-        f"A block makes {count:,.0f} atomic updates, and those at one address take turns.",
-        "Reduce within the block first, with shuffles, and let one thread make one atomic.",
-        8,
-        p.hottest("atomics"),
+    technique = "Reduce within the block first, with shuffles, and let one thread make one atomic."
+    after = workload.as_counted(p)
+    if p.whole and p.blocks > p.resident:
+        technique += (
+            " Before that, let each thread add many elements into a register, in a grid-stride "
+            "loop (`grid=card`)."
+        )
+        after = workload.cascaded(p)
+    after = after.with_scaled(workload.ATOMICS, 0).plus(
+        {"atomics": 1, "global_atomic_lanes": 1}, needed
     )
+    if p.totals["shared_atomic_lanes"]:
+        after = after.with_scaled(["shared_wavefronts"], 0)
+    evidence = f"A block makes {count:,.0f} atomic updates, and those at one address take turns."
+    advice = Advice("atomics", "contended atomics", evidence, technique, 8, p.hottest("atomics"))
+    tree = workload.shuffle_tree(WARP if p.totals["shuffles"] else p.block)
+    return advice, after.plus(tree, needed)
 
 
-def tree_in_global_memory(p: Profile) -> Advice | None:
-    stores = p.totals["global_store_lanes"]
-    if stores < p.threads / 4 or stores <= 4 * p.blocks:
+def tree_in_global_memory(p: Profile) -> Proposal | None:
+    if not stores_partial_results(p):
         return None
-    return Advice(
+    stores = p.per_block("global_store_lanes")
+    advice = Advice(
         "global-tree",
         "partial results go through global memory",
-        f"A block makes {stores / p.blocks:,.0f} stores to global memory, where one would do.",
-        "Load each element once, and keep the tree in shared memory.",
-        3,
+        f"A block makes {stores:,.0f} stores to global memory, where one would do.",
+        "Load each element once, keep a thread's total in a register, and combine the threads "
+        "with shuffles and shared memory.",
+        8,
         p.hottest("global_stores"),
     )
+    return advice, replace(workload.rewritten(p, p.block, p.blocks), later_us=p.later_us)
 
 
-def uncoalesced(p: Profile) -> Advice | None:
-    together = ratio(p.totals, "global_load_lanes", "global_load_requests") >= 2
-    if not together or (waste := sector_waste(p.totals)) < 1.5:
+def stores_partial_results(p: Profile) -> bool:
+    stores = p.totals["global_store_lanes"]
+    return p.whole and stores >= p.threads / 4 and stores > 4 * p.blocks
+
+
+def tree_for_every_tile(p: Profile) -> Proposal | None:
+    inside = workload.as_counted(p).loading
+    barriers = inside["block_barriers"] / p.blocks
+    shuffles = inside["shuffles"] / p.blocks / math.ceil(p.block / WARP)
+    levels = math.log2(max(p.block, WARP))
+    if not p.whole or p.elements_per_thread < 2 or barriers + shuffles < MANY_TREES * levels:
         return None
-    sectors = ratio(p.totals, "global_load_sectors", "global_load_requests")
-    return Advice(
-        "uncoalesced",
-        "uncoalesced loads",
-        f"A warp's load touches {sectors:.3g} sectors, {waste:.2g} times the bytes that it wants.",
-        "Coalesce: let neighbouring threads read neighbouring elements, and stride by the whole "
-        "grid in place of giving each thread a run of its own.",
-        7,
-        p.hottest("global_load_sectors"),
-    )
-
-
-def tree_for_every_tile(p: Profile) -> Advice | None:
-    barriers = p.per_block("block_barriers")
-    if barriers < MANY_TREES * math.log2(max(p.block, WARP)):
-        return None
-    return Advice(
+    advice = Advice(
         "many-trees",
         "a tree for every tile",
-        f"A block waits at {barriers:,.0f} barriers, far more than one tree needs.",
+        f"A warp goes through {barriers + shuffles:,.0f} barriers and shuffles, far more than one "
+        "tree needs.",
         "Let each thread add all of its elements into a register, and run the tree once, after "
         "the loop.",
         7,
-        p.hottest("barriers"),
+        p.hottest("barriers" if barriers > shuffles else "shuffles"),
     )
+    return advice, replace(workload.rewritten(p, p.block, p.blocks), later_us=p.later_us)
 
 
-def few_threads(p: Profile) -> Advice | None:
-    if p.threads >= FEW_THREADS or not p.cascades:
-        return None
-    return Advice(
-        "few-threads",
-        "too few threads",
-        f"The grid has only {p.threads:,}, which leaves most of a card idle.",
-        "Launch as many blocks as the card holds at once: `grid=card` in the launch line.",
-        7,
-    )
+RULES = (serial, contended_atomics, tree_in_global_memory, tree_for_every_tile)

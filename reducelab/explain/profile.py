@@ -1,23 +1,69 @@
 """What was counted in one launch. It is all that the advice is allowed to see."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from reducelab.devices.card import WARP
+from reducelab.devices.card import Card
 from reducelab.explain.patterns import Patterns
 from reducelab.sim.outcome import Counters
 
 MOST_LINES = 3
-MANY_ELEMENTS = 8
+TREE_LEVELS = 3
+"""A gap that takes this many sizes is a tree's stride, and not a struct's or a padded row's."""
+WASTEFUL = 1.5
+"""Loads that fetch this many bytes for each one that they want are uncoalesced."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What any kernel for this job must do."""
+
+    n: int
+    along: Literal["all", "rows", "other"]
+    """What is reduced: the whole input, each row, or something else, such as each column."""
+    row: int
+    """The length of the input's last axis."""
+    results: int
+    itemsize: int
+    inputs: int
+    input_bytes: int
+    """What the kernel would load if it read no array twice."""
+    least_bytes: int
+    """What its bandwidth counts: each input once, and each array of results once."""
 
 
 @dataclass(frozen=True)
 class Profile:
-    n: int
+    """The first pass, and the time of the others."""
+
+    problem: Problem
+    card: Card
     blocks: int
     block: int
+    shared: int
     totals: Counters
     lines: dict[int, Counters]
     patterns: Patterns
+    later_us: float
+    leaves_partials: bool
+    counted_n: int
+    """Less than n if the kernel is so slow to simulate that its counts were scaled up."""
+
+    @property
+    def n(self) -> int:
+        return self.problem.n
+
+    @property
+    def whole(self) -> bool:
+        return self.problem.along == "all"
+
+    @property
+    def resident(self) -> int:
+        """The blocks that the card holds at once."""
+        return self.card.sms * self.card.resident_blocks(self.block, self.shared)
+
+    def peak_share(self, time_us: float) -> float:
+        return self.problem.least_bytes / time_us / 1e3 / self.card.bandwidth_gbs
 
     @property
     def threads(self) -> int:
@@ -28,9 +74,8 @@ class Profile:
         return self.n / self.threads
 
     @property
-    def cascades(self) -> bool:
-        """Whether a thread spends more on its own elements than on the tree."""
-        return self.elements_per_thread >= MANY_ELEMENTS
+    def has_shared_tree(self) -> bool:
+        return not self.totals["shuffles"] and self.per_block("block_shared_loads") >= TREE_LEVELS
 
     def per_block(self, counter: str) -> float:
         return self.totals[counter] / self.blocks
@@ -43,11 +88,6 @@ class Profile:
 
 def ratio(counts: Counters, top: str, bottom: str) -> float:
     return counts[top] / counts[bottom] if counts[bottom] else 0
-
-
-def idle_share(counts: Counters) -> float:
-    """Of the lanes of the warps that ran."""
-    return ratio(counts, "idle_lanes", "warp_instructions") / WARP
 
 
 def sector_waste(counts: Counters) -> float:

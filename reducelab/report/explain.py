@@ -1,12 +1,14 @@
 """What `explain` gives back: the source beside its counters, then what to try next."""
 
 import re
+import shlex
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from reducelab.explain.advice import Advice
 from reducelab.explain.explainer import Explanation
-from reducelab.explain.profile import Profile, idle_share, ratio, sector_waste
+from reducelab.explain.profile import WASTEFUL, Profile, ratio, sector_waste
 from reducelab.findings import Finding
 from reducelab.harness.catalog import find_stage
 from reducelab.harness.sizes import format_size
@@ -24,18 +26,18 @@ from reducelab.report.text import (
     to_plain,
 )
 from reducelab.report.wording import amount, duration, percent, rounded
-from reducelab.sim.outcome import Counters
 
 HEADINGS = ("div", "bank", "sect", "idle", "bar")
 COLUMN = 5
 CONTEXT = 3
 MOST_WRAPPED = 4
-MOST_LATER = 3
+NEAR_PEAK = 0.8
 LEGEND = (
     "For an average block: div, branches at which a warp split; bank, wavefronts lost to bank "
     "conflicts; bar, block barriers. sect is the 32-byte sectors in one warp's load, and idle the "
-    "share of a running warp's lanes that sat out. Divergence is the source's: a card turns short "
-    "branches into predicates, so a profiler shows none, but the lanes idle all the same."
+    "share of the running warps' lanes that sat out the line's loads, stores and shuffles, as "
+    "`trace` draws them. Divergence is the source's: a card turns short branches into predicates, "
+    "so a profiler shows none, but the lanes idle all the same."
 )
 
 
@@ -55,7 +57,7 @@ class ExplainReport:
 
     @property
     def advice(self) -> tuple[Advice, ...]:
-        """The first is the next thing to try."""
+        """The largest modelled gain comes first."""
         return self.explanation.advice
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,12 +71,18 @@ class ExplainReport:
         title = f"{verdict.file.title}: {launch_words(verdict.program)}"
         blocks = f"{profile.blocks:,} block{'s' * (profile.blocks != 1)}"
         scope = f"Simulated counts for the first pass: n = {format_size(profile.n)}, in {blocks}."
+        if profile.counted_n < profile.n:
+            scope += (
+                f" It is slow to simulate, so they are scaled up from n = "
+                f"{format_size(profile.counted_n)}."
+            )
         return sections(
             faults,
             [*paragraph(title, "strong"), *paragraph(" ".join([scope, *verdict.notes]))],
             _listing(verdict.file.source.text, profile, self.advice[0].lines),
             paragraph(LEGEND, "quiet"),
-            self._conclusion(),
+            self._conclusion(profile),
+            _ranking(self.advice),
         )
 
     def __repr__(self) -> str:
@@ -83,26 +91,61 @@ class ExplainReport:
     def _repr_html_(self) -> str:
         return to_html(self.lines())
 
-    def _conclusion(self) -> list[Line]:
-        (first, *later), estimate = self.advice, self.explanation.estimate
+    def _conclusion(self, profile: Profile) -> list[Line]:
+        first, estimate = self.advice[0], self.explanation.estimate
         assert estimate
-        stage = find_stage(first.stage)
+        time_us, stage = self.explanation.total_time_us, find_stage(first.stage)
+        share = profile.peak_share(time_us)
         show = f"reducelab show {stage.number}{' --diff' * (1 < stage.number < 9)}"
+        cause = f"{first.bottleneck}{_at(first.lines)}. {first.evidence}"
+        if share >= NEAR_PEAK and first.gain > 1:
+            cause = f"memory itself, so little is left to gain. Most of that is in {cause}"
         rows = {
-            "Bottleneck": f"{first.bottleneck}{_at(first.lines)}. {first.evidence}",
-            "Modelled": f"{duration(estimate.time_us)} for this pass, with a cold cache, on the "
-            f"{self.explanation.card.name}, whose tightest limit here is {estimate.bound}.",
+            "Modelled": f"{duration(time_us)} for all passes, {_share(share)} of the peak "
+            f"bandwidth, on the {self.explanation.card.name} with a cold cache. The tightest "
+            f"limit is {estimate.bound}.",
+            "Bottleneck": cause,
             "Try next": ("" if self.ok else "First mend the faults above. ") + first.technique,
             "See": f"stage {stage.number} ({stage.name}): `{show}`",
-            "After that": "; ".join(
-                f"{each.bottleneck} (stage {each.stage})" for each in later[:MOST_LATER]
-            ),
+            "Or": self._optimize() if share < NEAR_PEAK and first.key != "launch" else "",
         }
         return [
             line
             for label, text in rows.items()
             for line in paragraph(text, label=Span(f"{label + ':':<12}", "accent"))
         ]
+
+    def _optimize(self) -> str:
+        file, program = self.explanation.verdict.file, self.explanation.verdict.program
+        path = Path(file.source.path)
+        if not (self.ok and program and program.checks_answer) or file.stage or not path.is_file():
+            return ""
+        command = printable(f"reducelab optimize {shlex.quote(str(path))}")
+        return f"`{command}` writes and times the steps from here to the card's limit."
+
+
+def _ranking(advice: tuple[Advice, ...]) -> list[Line]:
+    if advice[0].gain == 1:
+        return []
+    heading = f"{'gain':>9}{'time':>10}{'of peak':>9}  {'stage':>5}  from mending"
+    rows: list[Line] = [
+        [
+            Span(f"{_gain(each.gain):>9}", "accent"),
+            f"{duration(each.time_us):>10}{_share(each.peak_share):>9}  {each.stage:>5}  ",
+            clip(f"{each.bottleneck}{_at(each.lines)}", WIDTH - 37),
+        ]
+        for each in advice
+    ]
+    note = "Each gain is modelled for that change alone, so they do not multiply."
+    return [[Span(heading, "strong")], *rows, *paragraph(note, "quiet")]
+
+
+def _gain(gain: float) -> str:
+    return f"{gain:,.{2 if gain < 10 else 0}f}x"
+
+
+def _share(share: float) -> str:
+    return percent(share) if share >= 0.01 else "<1%"
 
 
 def _at(lines: tuple[int, ...]) -> str:
@@ -124,9 +167,8 @@ def _listing(text: str, profile: Profile, marked: tuple[int, ...]) -> list[Line]
             lines.append([margin, Span(" :", "accent")])
         if not (row := rows[number - 1]):
             continue
-        counts = profile.lines.get(number)
         role: Role = "strong" if number in marked else "plain"
-        cells = _cells(counts, profile.blocks) if counts else [Span("")] * len(HEADINGS)
+        cells = _cells(profile, number) if number in profile.lines else [Span("")] * len(HEADINGS)
         figures = [Span(f"{cell.text:>{COLUMN}} ", cell.role) for cell in cells]
         place = Span(f"{'>' if number in marked else ' '}{number:>{digits}} | ", "accent")
         first, *rest = _wrap(row, WIDTH - len(margin) - 3)
@@ -148,19 +190,20 @@ def _wrap(row: str, width: int) -> list[str]:
     return [clip(each, width) for each in rows] or [""]
 
 
-def _cells(counts: Counters, blocks: int) -> list[Span]:
+def _cells(profile: Profile, line: int) -> list[Span]:
     def figure(value: float, role: Role = "plain") -> Span:
         if 0 < value < 0.1:
             return Span("<.1", role)
         text = amount(value) if value >= 99.5 else rounded(value).rstrip("0").rstrip(".")
         return Span(text if value else "", role)
 
+    counts, blocks = profile.lines[line], profile.blocks
     sectors = ratio(counts, "global_load_sectors", "global_load_requests")
-    idle = idle_share(counts)
+    idle = profile.patterns.idle_share(line)
     return [
         figure(counts["divergent_branches"] / blocks, "warning"),
         figure(counts["bank_conflicts"] / blocks, "warning"),
-        figure(sectors, "warning" if sector_waste(counts) >= 1.5 else "plain"),
-        Span(percent(idle) if idle else "", "warning" if idle >= 0.5 else "plain"),
+        figure(sectors, "warning" if sector_waste(counts) >= WASTEFUL else "plain"),
+        Span(percent(idle) if idle >= 0.005 else "", "warning" if idle >= 0.5 else "plain"),
         figure(counts["block_barriers"] / blocks),
     ]

@@ -1,13 +1,16 @@
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import reducelab
+from reducelab.explain.explainer import explain
 from reducelab.harness.catalog import find_stage
 from tests.check.mutants import COMMENT
 
 PAPER = Path(__file__).with_name("paper.cu")
+PAIRS = PAPER.with_name("pairs.cu")
 KERNELS = Path(__file__).parents[1] / "kernels"
 
 
@@ -18,32 +21,129 @@ def disguised(number):
     return re.sub(r"([;{]) *", r"\1\n", text)
 
 
-@pytest.mark.parametrize("number", range(1, 10))
-@pytest.mark.parametrize(
-    "flags", [{}, {"block": 32, "op": "max"}, {"block": 1024, "dtype": "i8"}], ids=str
-)
-def test_disguised_stages_lead_up_the_ladder(number, flags, compiler):
-    report = reducelab.explain(disguised(number), n="1M", **flags)
-    assert report.findings == ()
-    assert report.advice[0].stage == number + 1
+def modelled(target, **flags):
+    """What `run` says."""
+    (result,) = reducelab.run(target, device="sim", **{"card": "t4"} | flags).results
+    assert result.ok
+    return result.time_us
+
+
+def following(key, report):
+    return next(each for each in report.advice if each.key == key)
 
 
 @pytest.mark.parametrize(
-    ("kernel", "flags", "stage"),
+    ("number", "key", "mended"),
     [
-        ("masked", {}, 2),
-        ("indexed", {}, 3),
-        ("halving<1>", {}, 4),
-        ("halving<2>", {"per_thread": 2}, 5),
-        ("unrolled<0>", {"per_thread": 2}, 6),
-        ("unrolled<256>", {"per_thread": 2}, 7),
-        ("unrolled<256>", {"per_thread": 2, "grid": 64}, 8),
+        (1, "divergence", 2),
+        (2, "bank-conflicts", 3),
+        (3, "idle-threads", 4),
+        (4, "barriers", 5),
+        (5, "loop-overhead", 6),
+        (6, "few-elements", 7),
+        (7, "second-launch", 8),
     ],
 )
-def test_the_papers_kernels_in_another_hand_do_too(kernel, flags, stage, compiler):
-    report = reducelab.explain(PAPER, kernel=kernel, block=256, n="1M", **flags)
+def test_a_disguised_stage_is_promised_the_next_stages_time(number, key, mended, compiler):
+    report = reducelab.explain(disguised(number))
     assert report.findings == ()
-    assert report.advice[0].stage == stage
+    gains = [each.gain for each in report.advice]
+    assert gains == sorted(gains, reverse=True)
+    assert following(key, report).time_us == pytest.approx(modelled(mended), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("before", "key", "after"),
+    [
+        ({"kernel": "indexed"}, "bank-conflicts", {"kernel": "halving<1>"}),
+        ({"kernel": "halving<1>"}, "idle-threads", {"kernel": "halving<2>", "per_thread": 2}),
+        (
+            {"kernel": "halving<2>", "per_thread": 2},
+            "barriers",
+            {"kernel": "unrolled<0>", "per_thread": 2},
+        ),
+        (
+            {"kernel": "unrolled<256>", "per_thread": 2},
+            "few-elements",
+            {"kernel": "unrolled<256>", "per_thread": 2, "grid": "card"},
+        ),
+    ],
+)
+def test_so_are_the_papers_kernels_in_another_hand(before, key, after):
+    advice = following(key, reducelab.explain(PAPER, block=256, **before))
+    assert advice.time_us == pytest.approx(modelled(PAPER, block=256, **after), rel=0.1)
+
+
+@pytest.mark.parametrize("card", ["t4", "h100"])
+@pytest.mark.parametrize(
+    ("kernel", "flags", "key", "mended"),
+    [
+        ("one_thread", {}, "serial", "strided"),
+        ("strided", {"grid": 1}, "few-threads", "strided"),
+        ("strided", {"grid": 40}, "few-threads", "strided"),
+        ("strided", {}, "narrow-loads", "vectors"),
+        ("atomic_each", {}, "atomics", "strided"),
+        ("chunks", {}, "uncoalesced", "strided"),
+        ("dot_each", {}, "few-elements", "dot"),
+        ("thread_rows", {}, "uncoalesced", "warp_rows"),
+        ("softmax<false>", {}, "repeated-reads", "softmax<true>"),
+    ],
+)
+def test_following_the_top_advice_gives_its_gain(kernel, flags, key, mended, card):
+    report = reducelab.explain(PAIRS, kernel=kernel, card=card, **flags)
+    best = report.advice[0]
+    assert following(key, report).gain == pytest.approx(best.gain, rel=0.05)
+    assert best.time_us == pytest.approx(modelled(PAIRS, kernel=mended, card=card), rel=0.1)
+
+
+def test_its_size_time_and_share_of_peak_are_those_of_run():
+    document = reducelab.explain(3).to_dict()
+    assert document["n"] == 2**22
+    assert document["total_time_us"] == pytest.approx(modelled(3))
+    assert document["peak_share"] == pytest.approx(2**24 / modelled(3) / 320e3)
+    best = document["next"]
+    assert best["gain"] == pytest.approx(document["total_time_us"] / best["time_us"])
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "key"),
+    [(9, {}, "memory"), (PAIRS, {"kernel": "warp_rows"}, "memory"), (9, {"n": 64}, "launch")],
+)
+def test_nothing_is_blamed_that_would_gain_nothing(target, flags, key):
+    assert [(a.key, a.gain) for a in reducelab.explain(target, **flags).advice] == [(key, 1)]
+
+
+@pytest.mark.parametrize(("kernel", "grid"), [("strided", 2), ("atomic_each", None)])
+def test_a_slow_kernel_is_scaled_up_to_the_same_size(kernel, grid, monkeypatch):
+    exact = reducelab.explain(PAIRS, kernel=kernel, grid=grid).to_dict()
+    monkeypatch.setitem(explain.__globals__, "MOST_WORK", 3_000)
+    report = reducelab.explain(PAIRS, kernel=kernel, grid=grid)
+    scaled = report.to_dict()
+    assert scaled["counted_n"] < scaled["n"] == exact["n"]
+    assert scaled["grid"] == exact["grid"]
+    assert scaled["total_time_us"] == pytest.approx(exact["total_time_us"], rel=0.02)
+    assert "scaled up" in " ".join(repr(report).split())
+
+
+@pytest.mark.parametrize("number", [1, 3])
+@pytest.mark.parametrize("block", [8, 128])
+def test_a_lines_idle_share_is_what_the_picture_shows(number, block):
+    working, drawn = Counter(), Counter()
+    for step in reducelab.trace(number, block=block, n=block).steps:
+        if "barrier" not in step.kind:
+            working[step.line] += len(step.threads)
+            drawn[step.line] += min(block, 32) * len({thread // 32 for thread in step.threads})
+    for row in reducelab.explain(number, block=block, n=4096).to_dict()["lines"]:
+        line = row["line"]
+        counted = 1 - working[line] / drawn[line] if drawn[line] else 0
+        assert row["idle_share"] == pytest.approx(counted), line
+
+
+def test_the_summary_quotes_the_lines_idle_share():
+    report = reducelab.explain(1, n="256K")
+    advice = following("divergence", report)
+    (row,) = (each for each in report.to_dict()["lines"] if each["line"] in advice.lines)
+    assert f" {row['idle_share']:.0%} " in advice.evidence
 
 
 @pytest.mark.parametrize(
@@ -61,8 +161,7 @@ def test_the_papers_kernels_in_another_hand_do_too(kernel, flags, stage, compile
     ],
 )
 def test_it_notices_other_troubles(name, key, line):
-    advice = reducelab.explain(KERNELS / f"right_{name}.cu", n="32K").advice[0]
-    assert advice.key == key
+    advice = following(key, reducelab.explain(KERNELS / f"right_{name}.cu"))
     assert line in advice.lines or line is None
 
 
@@ -81,5 +180,5 @@ def test_a_serial_loop_is_noticed_on_a_line_that_other_warps_pass_through():
         if (!t) for (int k = 1; k < 256; k++) v += s[k];
         if (!t) out[blockIdx.x] = v;
     }"""
-    advice = reducelab.explain(source, block=256, n="32K").advice[0]
+    advice = reducelab.explain(source, block=256, n="1M").advice[0]
     assert (advice.key, advice.lines) == ("serial", (6,))

@@ -1,0 +1,122 @@
+"""Advice on how a kernel reads global memory."""
+
+from dataclasses import replace
+
+from reducelab.devices.model.estimate import SECTOR_BYTES
+from reducelab.explain import workload
+from reducelab.explain.advice import Advice
+from reducelab.explain.pitfalls import WARP_FOR_EACH_ROW, stores_partial_results
+from reducelab.explain.profile import WASTEFUL, Profile, ratio, sector_waste
+from reducelab.explain.workload import Proposal
+from reducelab.harness.program import LARGEST_SHARED
+
+WIDEST_LOAD = 16
+
+
+def uncoalesced(p: Profile) -> Proposal | None:
+    together = ratio(p.totals, "global_load_lanes", "global_load_requests") >= 2
+    waste, job = sector_waste(p.totals), p.problem
+    if not together or waste < WASTEFUL or stores_partial_results(p):
+        return None
+    technique = "Coalesce: let neighbouring threads read neighbouring elements"
+    after = workload.as_counted(p).with_scaled(["global_load_sectors"], 1 / waste)
+    if job.along == "rows" and p.threads < 2 * p.n / job.row:
+        technique, after = WARP_FOR_EACH_ROW, workload.warp_for_each_row(p)
+    elif p.whole and p.patterns.loading_loops:
+        technique += ", and stride by the whole grid in place of giving each thread its own run."
+        loading = workload.plain_loading(
+            p.totals["global_load_bytes"], job.itemsize, p.block, job.inputs
+        )
+        after = replace(after, loading=loading)
+    else:
+        technique += ", so that a warp's load is one unbroken run of bytes."
+    sectors = ratio(p.totals, "global_load_sectors", "global_load_requests")
+    evidence = (
+        f"A warp's load touches {sectors:.3g} sectors, {waste:.2g} times the bytes that it wants."
+    )
+    lines = p.hottest("global_load_sectors")
+    return Advice("uncoalesced", "uncoalesced loads", evidence, technique, 7, lines), after
+
+
+def repeated_reads(p: Profile) -> Proposal | None:
+    job = p.problem
+    readings = p.totals["global_load_bytes"] / max(job.input_bytes, 1)
+    fits = job.along == "rows" and job.row * job.itemsize <= LARGEST_SHARED
+    needed = 1 if fits or job.results < p.n else 2
+    scattered = sector_waste(p.totals) >= WASTEFUL  # a thread cannot hold a whole row
+    if readings < 1.2 * needed or scattered or stores_partial_results(p):
+        return None
+    after = workload.as_counted(p).with_scaled(workload.LOADS, needed / readings)
+    sectors = p.totals["global_store_sectors"]
+    if job.results >= p.n and sectors:
+        after = after.with_scaled(
+            workload.STORES, min(1, job.results * job.itemsize / SECTOR_BYTES / sectors)
+        )
+    advice = Advice(
+        "repeated-reads",
+        "the input is read more than once",
+        f"It loads {readings:.2g} times its input. The model sends every read to memory; a card "
+        "finds some in its cache, and so gains less.",
+        "Read each row once, keep it in registers or shared memory, and store each result once."
+        if fits
+        else "Fuse the reductions: work them all out in one loop over the input.",
+        10,
+        p.hottest("global_load_requests"),
+    )
+    return advice, after
+
+
+def narrow_loads(p: Profile) -> Proposal | None:
+    width = ratio(p.totals, "global_load_bytes", "global_load_lanes")
+    if not _streams(p) or width >= 0.75 * WIDEST_LOAD:
+        return None
+    fewer = width / WIDEST_LOAD
+    if p.elements_per_thread * fewer < 1:
+        return None
+    now = workload.as_counted(p)
+    loading = workload.scaled(now.loading, fewer, ("global_load_requests", "block_load_waits"))
+    # Each element is still combined, which is a small part of a turn.
+    loading = workload.scaled(
+        loading, fewer + (1 - fewer) / workload.LOAD_INSTRUCTIONS, workload.INSTRUCTIONS
+    )
+    advice = Advice(
+        "narrow-loads",
+        "narrow loads",
+        f"A thread's load brings {width:.2g} bytes, so few bytes are in flight at once.",
+        f"Use vector loads of {WIDEST_LOAD} bytes, such as float4.",
+        9,
+        p.hottest("global_load_requests"),
+    )
+    return advice, _waiting_at_least_once(replace(now, loading=loading))
+
+
+def few_loads_in_flight(p: Profile) -> Proposal | None:
+    waits = p.per_block("block_load_waits")
+    loads = p.totals["global_load_lanes"] / p.threads
+    if not _streams(p) or waits < workload.UNROLLED or loads / waits >= 1.5 * p.problem.inputs:
+        return None
+    advice = Advice(
+        "few-in-flight",
+        "one load at a time",
+        f"A block waits for memory {waits:,.0f} times, since each turn needs its own load.",
+        f"Unroll the loop by hand: make {workload.UNROLLED} turns' loads before using any.",
+        9,
+        p.hottest("global_load_requests"),
+    )
+    return advice, workload.as_counted(p).with_scaled(["block_load_waits"], 1 / workload.UNROLLED)
+
+
+def _streams(p: Profile) -> bool:
+    """Whether it reads neighbouring elements, in a loop that has no barrier or atomic."""
+    loading = workload.as_counted(p).loading
+    plain = not (p.whole and (loading["block_barriers"] or loading["atomics"]))
+    return plain and 0 < sector_waste(p.totals) < WASTEFUL and not stores_partial_results(p)
+
+
+def _waiting_at_least_once(after: workload.Workload) -> workload.Workload:
+    return after.plus(
+        {"block_load_waits": max(0, 1 - after.loading["block_load_waits"] / after.blocks)}
+    )
+
+
+RULES = (uncoalesced, repeated_reads, narrow_loads, few_loads_in_flight)

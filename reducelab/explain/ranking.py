@@ -1,0 +1,45 @@
+"""Price each rule's advice with the timing model, and put the largest gain first."""
+
+from dataclasses import replace
+
+from reducelab.explain import launch_rules, memory_rules, pitfalls, tree_rules
+from reducelab.explain.advice import Advice
+from reducelab.explain.profile import Profile
+from reducelab.explain.workload import as_counted
+
+LEAST_GAIN = 1.03
+"""Anything less is within the model's error."""
+RULES = (*pitfalls.RULES, *memory_rules.RULES, *launch_rules.RULES, *tree_rules.RULES)
+
+
+def advise(p: Profile) -> tuple[Advice, ...]:
+    """Never empty: if nothing would gain, the one entry says what the limit is."""
+    now_us = as_counted(p).time_us(p.card)
+
+    def priced(advice: Advice, time_us: float) -> Advice:
+        share = p.peak_share(time_us)
+        return replace(advice, gain=now_us / time_us, time_us=time_us, peak_share=share)
+
+    proposals = filter(None, (rule(p) for rule in RULES))
+    offers = [priced(advice, after.time_us(p.card)) for advice, after in proposals]
+    worthwhile = [each for each in offers if each.gain >= LEAST_GAIN]
+    return tuple(sorted(worthwhile, key=lambda each: -each.gain)) or (priced(_limit(p), now_us),)
+
+
+def _limit(p: Profile) -> Advice:
+    bound = as_counted(p).estimate(p.card).bound
+    fuse = "fuse this reduction with others over the same input."
+    if bound == "memory":
+        evidence = "The kernel keeps memory busy, and no change that was priced gains 3%."
+        return Advice("memory", "memory itself", evidence, f"Get more from each read: {fuse}", 10)
+    if bound == "launch":
+        evidence = "The input is so small that starting the kernel takes longer than running it."
+        return Advice("launch", "the launch itself", evidence, f"Launch less often: {fuse}", 10)
+    return Advice(
+        "other",
+        f"the model's {bound} limit",
+        "Memory is not kept busy, but none of the techniques that were priced gains 3%.",
+        "Look for work that the marked lines need not do, and compare with a kernel at the peak.",
+        9,
+        p.hottest("warp_instructions"),
+    )

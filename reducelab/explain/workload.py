@@ -1,0 +1,154 @@
+"""What a kernel would count after a change, so that the timing model can price the change.
+
+A kernel has two parts. Its loading grows with the input. The rest, mostly the tree, is paid once
+by each block. The instruction counts here are what the compiler makes of the stages.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from reducelab.devices.card import WARP, Card
+from reducelab.devices.model.estimate import LAUNCH_US, SECTOR_BYTES, Estimate, estimate
+from reducelab.explain.advice import Advice
+from reducelab.explain.profile import Profile
+
+Counts = Mapping[str, float]
+
+USUAL_BLOCK = 256
+UNROLLED = 4
+"""The turns that the compiler joins, in a loop whose stride is a constant."""
+LOAD_INSTRUCTIONS = 7
+"""For each load in a loop: its address, the load, the combine and the loop's own test."""
+LOOP_INSTRUCTIONS = 3
+SHUFFLE_INSTRUCTIONS = 4
+SETUP_INSTRUCTIONS = 20
+WARP_LEVELS = 5
+SMALL_PASS_US = LAUNCH_US + 1
+LOADS = ("global_load_requests", "global_load_sectors", "global_load_bytes", "block_load_waits")
+STORES = ("global_stores", "global_store_sectors")
+INSTRUCTIONS = ("warp_instructions", "block_instructions")
+ATOMICS = ("atomics", "atomic_conflicts", "global_atomic_lanes", "shared_atomic_lanes")
+
+
+@dataclass(frozen=True)
+class Workload:
+    blocks: int
+    block: int
+    shared: int
+    loading: Counts
+    rest: Counts
+    later_us: float
+
+    def estimate(self, card: Card) -> Estimate:
+        """Of the first pass."""
+        return estimate(card, self.blocks, self.block, self.shared, total(self.loading, self.rest))
+
+    def time_us(self, card: Card) -> float:
+        return self.estimate(card).time_us + self.later_us
+
+    def plus(self, each_block: Counts, times: float = 1) -> "Workload":
+        """With these counts added to every block. Negative `times` takes them away."""
+        return replace(self, rest=total(self.rest, scaled(each_block, times * self.blocks)))
+
+    def with_scaled(self, names: Iterable[str], factor: float) -> "Workload":
+        loading, rest = (scaled(part, factor, names) for part in (self.loading, self.rest))
+        return replace(self, loading=loading, rest=rest)
+
+
+Proposal = tuple[Advice, Workload]
+"""Some advice, and the kernel that following it would make."""
+
+
+def total(*parts: Counts) -> Counts:
+    sums: dict[str, float] = defaultdict(float)
+    for part in parts:
+        for name, value in part.items():
+            sums[name] += value
+    return sums
+
+
+def scaled(counts: Counts, factor: float, names: Iterable[str] | None = None) -> Counts:
+    """All of the counts times the factor, or only those named."""
+    chosen = set(counts if names is None else names)
+    return total({name: each * factor if name in chosen else each for name, each in counts.items()})
+
+
+def as_counted(p: Profile) -> Workload:
+    looping = p.patterns.loading_loops
+    flowing = LOADS if p.whole else LOADS + STORES
+    parts = [
+        counts if line in looping else {name: counts[name] for name in INSTRUCTIONS}
+        for line, counts in p.lines.items()
+        if line in looping or counts["global_load_requests"]
+    ]
+    loading = total({**total(*parts), **{name: p.totals[name] for name in flowing}})
+    rest = total(p.totals, scaled(loading, -1))
+    return Workload(p.blocks, p.block, p.shared, loading, rest, p.later_us)
+
+
+def with_grid(p: Profile, blocks: int) -> Workload:
+    """The same loads, shared among another number of blocks."""
+    now = as_counted(p)
+    later_us = SMALL_PASS_US if p.leaves_partials and blocks <= p.resident else p.later_us
+    return replace(now, blocks=blocks, rest=scaled(now.rest, blocks / p.blocks), later_us=later_us)
+
+
+def cascaded(p: Profile) -> Workload:
+    """With a grid-stride loop round its loads, and no more blocks than the card holds."""
+    after = with_grid(p, min(p.blocks, p.resident))
+    return after.plus(instructions(LOOP_INSTRUCTIONS, p.block), p.blocks / after.blocks - 1)
+
+
+def instructions(count: float, threads: int) -> Counts:
+    """For a block in which this many threads run them."""
+    return {"block_instructions": count, "warp_instructions": count * math.ceil(threads / WARP)}
+
+
+def shuffle_tree(block: int) -> Counts:
+    """One block's reduction: shuffles in each warp, and again on the warps' totals."""
+    warps = math.ceil(block / WARP)
+    steps = WARP_LEVELS * SHUFFLE_INSTRUCTIONS
+    in_warps = total(instructions(steps, block), {"shuffles": WARP_LEVELS * warps})
+    if warps == 1:
+        return in_warps
+    handover = {"shared_stores": warps, "shared_loads": 1, "shared_wavefronts": warps + 1}
+    waits = {"barriers": warps, "block_barriers": 1, "block_shared_loads": 1}
+    return total(in_warps, handover, waits, instructions(12, block), shuffle_tree(WARP))
+
+
+def plain_loading(nbytes: float, itemsize: int, block: int, in_flight: float) -> Counts:
+    """A coalesced loop that waits once for every `in_flight` loads."""
+    requests = nbytes / itemsize / WARP
+    turns = requests / math.ceil(block / WARP)
+    loads = (requests, nbytes / SECTOR_BYTES, nbytes, turns / in_flight)
+    counts = dict(zip(LOADS, loads, strict=True))
+    return total(counts, instructions(LOAD_INSTRUCTIONS * turns, block))
+
+
+def rewritten(p: Profile, block: int, blocks: int | None = None) -> Workload:
+    """The textbook kernel: a grid-stride loop, a shuffle tree, and one result from each block."""
+    job = p.problem
+    blocks = blocks or min(p.card.sms * p.card.resident_blocks(block), math.ceil(p.n / block))
+    loading = plain_loading(job.input_bytes, job.itemsize, block, job.inputs)
+    bare = Workload(blocks, block, 0, loading, {}, SMALL_PASS_US * p.leaves_partials)
+    result = {"atomics": 1, "global_atomic_lanes": 1} if not p.leaves_partials else {}
+    return bare.plus(total(shuffle_tree(block), instructions(SETUP_INSTRUCTIONS, block), result))
+
+
+def warp_for_each_row(p: Profile) -> Workload:
+    job, warps = p.problem, USUAL_BLOCK // WARP
+    rows, nbytes = p.n // job.row, p.totals["global_load_bytes"]
+    turns, readings = math.ceil(job.row / WARP), max(1, round(nbytes / max(job.input_bytes, 1)))
+    in_flight = job.inputs * (UNROLLED if turns >= UNROLLED else 1)
+    loading = plain_loading(nbytes, job.itemsize, USUAL_BLOCK, in_flight)
+    # A row that is shorter than a warp takes a whole turn all the same.
+    by_turn = (*INSTRUCTIONS, "global_load_requests", "block_load_waits")
+    loading = scaled(loading, turns * WARP / job.row, by_turn)
+    stores = max(p.totals["global_store_lanes"] if job.results > rows else 0, job.results)
+    sectors = max(rows, stores * job.itemsize / SECTOR_BYTES)
+    storing = {"global_stores": max(rows, stores / WARP), "global_store_sectors": sectors}
+    bare = Workload(math.ceil(rows / warps), USUAL_BLOCK, 0, total(loading, storing), {}, 0)
+    trees = scaled(shuffle_tree(WARP), warps, ("warp_instructions", "shuffles"))
+    return bare.plus(trees, readings).plus(instructions(2 * SETUP_INSTRUCTIONS, USUAL_BLOCK))

@@ -1,7 +1,9 @@
 """Advice on how a kernel reads global memory."""
 
+import math
 from dataclasses import replace
 
+from reducelab.devices.card import WARP
 from reducelab.devices.model.estimate import SECTOR_BYTES
 from reducelab.explain import workload
 from reducelab.explain.advice import Advice
@@ -52,12 +54,20 @@ def repeated_reads(p: Profile) -> Proposal | None:
         after = after.with_scaled(
             workload.STORES, min(1, job.results * job.itemsize / SECTOR_BYTES / sectors)
         )
+    # Registers cannot be indexed by a loop that the compiler has not unrolled.
+    in_shared = fits and bool(p.patterns.loading_loops)
+    if in_shared:
+        moves = p.per_block("global_load_requests") * (1 - 1 / readings)
+        warps = math.ceil(p.block / WARP)
+        each = {"shared_loads": 1, "shared_wavefronts": 1, "block_shared_loads": 1 / warps}
+        after = replace(after.plus(each, moves), shared=p.shared + job.row * job.itemsize)
+    place = "shared memory" if in_shared else "registers"
     advice = Advice(
         "repeated-reads",
         "the input is read more than once",
         f"It loads {readings:.2g} times its input. The model sends every read to memory; a card "
         "finds some in its cache, and so gains less.",
-        "Read each row once, keep it in registers or shared memory, and store each result once."
+        f"Read each row once, keep it in {place}, and store each result once."
         if fits
         else "Fuse the reductions: work them all out in one loop over the input.",
         10,

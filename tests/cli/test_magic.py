@@ -30,7 +30,7 @@ def test_it_checks_by_default_and_counts_lines_as_the_cell_does(magic):
 def test_flags_are_the_commands(magic):
     assert magic("", RIGHT).ok
     assert not magic("--op max", RIGHT).ok
-    assert magic("explain --n 64K", RIGHT).advice[0].stage == 7
+    assert magic("explain --n 64K", RIGHT).to_dict()["n"] == 2**16
 
 
 def test_run_compares_the_cell_with_stages_and_quotes_it(magic):

@@ -125,15 +125,16 @@ def test_a_slow_kernel_is_scaled_up_to_the_same_size(kernel, grid, monkeypatch):
     assert "scaled up" in " ".join(repr(report).split())
 
 
-@pytest.mark.parametrize("number", [1, 3])
-@pytest.mark.parametrize("block", [8, 128])
-def test_a_lines_idle_share_is_what_the_picture_shows(number, block):
+@pytest.mark.parametrize(
+    ("target", "flags", "block"), [(1, {}, 128), (3, {}, 64), (PAPER, {"kernel": "halving<1>"}, 8)]
+)
+def test_a_lines_idle_share_is_what_the_picture_shows(target, flags, block):
     working, drawn = Counter(), Counter()
-    for step in reducelab.trace(number, block=block, n=block).steps:
+    for step in reducelab.trace(target, block=block, n=block, **flags).steps:
         if "barrier" not in step.kind:
             working[step.line] += len(step.threads)
             drawn[step.line] += min(block, 32) * len({thread // 32 for thread in step.threads})
-    for row in reducelab.explain(number, block=block, n=4096).to_dict()["lines"]:
+    for row in reducelab.explain(target, block=block, n=4096, **flags).to_dict()["lines"]:
         line = row["line"]
         counted = 1 - working[line] / drawn[line] if drawn[line] else 0
         assert row["idle_share"] == pytest.approx(counted), line
@@ -180,5 +181,5 @@ def test_a_serial_loop_is_noticed_on_a_line_that_other_warps_pass_through():
         if (!t) for (int k = 1; k < 256; k++) v += s[k];
         if (!t) out[blockIdx.x] = v;
     }"""
-    advice = reducelab.explain(source, block=256, n="1M").advice[0]
-    assert (advice.key, advice.lines) == ("serial", (6,))
+    advice = following("serial", reducelab.explain(source, block=256, n="1M"))
+    assert advice.lines == (6,)

@@ -48,7 +48,7 @@ def repeated_reads(p: Profile) -> Proposal | None:
     scattered = sector_waste(p.totals) >= WASTEFUL  # a thread cannot hold a whole row
     if readings < 1.2 * needed or scattered or stores_partial_results(p):
         return None
-    after = workload.as_counted(p).with_scaled(workload.LOADS, needed / readings)
+    after = workload.as_counted(p).with_scaled(workload.LOADS + workload.RELOADS, needed / readings)
     sectors = p.totals["global_store_sectors"]
     if job.results >= p.n and sectors:
         after = after.with_scaled(

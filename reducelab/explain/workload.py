@@ -27,6 +27,7 @@ SETUP_INSTRUCTIONS = 20
 WARP_LEVELS = 5
 SMALL_PASS_US = LAUNCH_US + 1
 LOADS = ("global_load_requests", "global_load_sectors", "global_load_bytes", "block_load_waits")
+RELOADS = ("global_reload_bytes", "global_reload_sectors")
 STORES = ("global_stores", "global_store_sectors")
 INSTRUCTIONS = ("warp_instructions", "block_instructions")
 ATOMICS = ("atomics", "atomic_conflicts", "global_atomic_lanes", "shared_atomic_lanes")
@@ -77,7 +78,7 @@ def scaled(counts: Counts, factor: float, names: Iterable[str] | None = None) ->
 
 def as_counted(p: Profile) -> Workload:
     looping = p.patterns.loading_loops
-    flowing = LOADS if p.whole else LOADS + STORES
+    flowing = LOADS + RELOADS + (() if p.whole else STORES)
     parts = [
         counts if line in looping else {name: counts[name] for name in INSTRUCTIONS}
         for line, counts in p.lines.items()
@@ -149,6 +150,8 @@ def warp_for_each_row(p: Profile) -> Workload:
     stores = max(p.totals["global_store_lanes"] if job.results > rows else 0, job.results)
     sectors = max(rows, stores * job.itemsize / SECTOR_BYTES)
     storing = {"global_stores": max(rows, stores / WARP), "global_store_sectors": sectors}
-    bare = Workload(math.ceil(rows / warps), USUAL_BLOCK, 0, total(loading, storing), {}, 0)
+    again = p.totals["global_reload_bytes"]
+    cached = {"global_reload_bytes": again, "global_reload_sectors": again / SECTOR_BYTES}
+    bare = Workload(math.ceil(rows / warps), USUAL_BLOCK, 0, total(loading, storing, cached), {}, 0)
     trees = scaled(shuffle_tree(WARP), warps, ("warp_instructions", "shuffles"))
     return bare.plus(trees, readings).plus(instructions(2 * SETUP_INSTRUCTIONS, USUAL_BLOCK))

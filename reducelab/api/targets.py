@@ -9,7 +9,7 @@ from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
 from reducelab.harness.catalog import find_target
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
-from reducelab.harness.ladder import Entry, Peer, Screen
+from reducelab.harness.rungs import Entry, Peer, Screen
 from reducelab.harness.settings import Settings
 
 FLAGS_FOR_FILES = ("kernel", "per_thread", "grid", "shared", "output", "computes", "multiple_of")

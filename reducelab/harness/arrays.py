@@ -1,5 +1,6 @@
 """The inputs of a kernel that is more than an op: made, and laid out as its pointers expect."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -14,6 +15,8 @@ from reducelab.harness.host_memory import require_memory
 from reducelab.harness.program import Program
 from reducelab.harness.signature import Slot
 
+SHARED_OUT = 2**18
+"""A longer input to one sum is taken to be shared among the blocks."""
 PATTERN = 4_099
 
 
@@ -23,7 +26,7 @@ def make_inputs(
     geometry = work_out(program, sizes)
     require_launchable(program, geometry)
     if tree := program.tree:
-        works_in, depth = program.works_in, _depth(program, max(sizes.values(), default=1))
+        works_in, depth = program.works_in, _depth(program, sizes)
         scalars = geometry.names
         return sample(tree, sizes, style, seed, scalars=scalars, works_in=works_in, depth=depth)
     random, arrays = np.random.default_rng(seed), {}
@@ -34,18 +37,25 @@ def make_inputs(
     return Sample(arrays, ())
 
 
-def work_out_answers(program: Program, arrays: Mapping[str, Array]) -> tuple[Expected, ...]:
+def work_out_answers(
+    program: Program, arrays: Mapping[str, Array], sizes: Mapping[str, int]
+) -> tuple[Expected, ...]:
     if not program.tree:
         return ()
-    depth = _depth(program, max(max(each.shape, default=1) for each in arrays.values()))
-    return expect(program.tree, arrays, works_in=program.works_in, depth=depth)
+    return expect(program.tree, arrays, works_in=program.works_in, depth=_depth(program, sizes))
 
 
-def _depth(program: Program, length: int) -> int | None:
-    """Sums in floats, of values kept in halves, round as much as a few additions of halves."""
-    if not program.works_in or program.adds_narrow:
-        return None
-    return 2 + int(length * DTYPES["f32"].roundoff / program.works_in.roundoff)
+def _depth(program: Program, sizes: Mapping[str, int]) -> int | None:
+    """The most additions between an element and its sum. None is as many as its row is long."""
+    assert program.tree
+    shape, depth = program.signature.shape(sizes), None
+    nodes = (*program.tree.reductions, *(each.node for each in program.tree.outputs))
+    if math.prod(shape) > SHARED_OUT and not any(each.shape for each in nodes):
+        geometry = work_out(program, sizes)
+        depth = math.prod(shape) // max(geometry.blocks, 1) + geometry.threads + geometry.blocks
+    if program.works_in and not program.adds_narrow:  # sums in floats, of values kept in halves
+        return 2 + int((depth or max(shape)) * DTYPES["f32"].roundoff / program.works_in.roundoff)
+    return depth
 
 
 def packed(program: Program, arrays: Mapping[str, Array]) -> dict[str, Array]:

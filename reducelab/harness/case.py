@@ -98,7 +98,7 @@ def styled_case(program: Program, shape: Shape, style: Style, seed: int) -> Case
 
 def case_of(program: Program, arrays: Mapping[str, Array], sizes: Mapping[str, int]) -> Case:
     """For a formula, with these inputs."""
-    return _case(program, arrays, sizes, work_out_answers(program, arrays))
+    return _case(program, arrays, sizes, work_out_answers(program, arrays, sizes))
 
 
 def _case(

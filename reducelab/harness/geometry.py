@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from reducelab.compiler.cpp.arithmetic import Number, evaluate, names_in
 from reducelab.compiler.cpp.launch_line import Extents
@@ -49,7 +50,7 @@ def work_out(
     scalars: Mapping[str, Number] | None = None,
 ) -> Geometry:
     """`scalars` take the place of the launch line's. Without a card, a T4's SMs are assumed."""
-    card, signature = card or load_card("t4"), program.signature
+    card, signature = card or _usual_card(), program.signature
     n = math.prod(signature.shape(sizes))
     names: dict[str, Number] = {
         "sms": card.sms,
@@ -157,6 +158,11 @@ def growth(program: Program, shape: Shape, axis: int) -> tuple[int | None, int |
     second = first_with(least + 1)
     step = first_with(blocks(second) + 1) - second if blocks(second) < most else second - 1
     return max(step, 1), first_with(most) + step - 1 if most == blocks(FAR // 2) else None
+
+
+@cache
+def _usual_card() -> Card:
+    return load_card("t4")
 
 
 def _dimensions(extents: Extents, names: Mapping[str, Number]) -> Dimensions:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol, runtime_checkable
 
 import reducelab
 from reducelab.devices.protocol import Device
@@ -12,60 +11,25 @@ from reducelab.findings import Finding
 from reducelab.formula.answers import LOOSE
 from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.inputs import rounded_to_exact
-from reducelab.formula.ops import Op, find_op
+from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
-from reducelab.harness.case import Axes, Case, case_for, case_with, contiguous
-from reducelab.harness.catalog import PAPER
-from reducelab.harness.configure import configure
-from reducelab.harness.host_memory import require_memory
-from reducelab.harness.kernels import KernelFile, open_kernel, stage_for_axes, stage_for_tuples
+from reducelab.harness.case import Case, case_for, case_with
 from reducelab.harness.kernels import Target as Target
-from reducelab.harness.layout import normalise_axes
 from reducelab.harness.measure import blank_result, verify_and_time
 from reducelab.harness.npy import load_input
-from reducelab.harness.passes import Plan
-from reducelab.harness.planning import plan_launch, plan_passes
-from reducelab.harness.program import Program, require_whole
+from reducelab.harness.program import Program
 from reducelab.harness.records import DeviceFacts, Record, Result
+from reducelab.harness.rungs import Entry, Peer, PeerRung, Rung, axis_for, prepare
 from reducelab.harness.settings import (
     DEFAULT_BLOCK,
     DEFAULT_DTYPE,
     DEFAULT_OP,
     Settings,
 )
-from reducelab.harness.shape import Shape, shape_for, shape_of
+from reducelab.harness.shape import Shape, shape_of
 
 Progress = Callable[[str, float], None]
 """Told what is running, and the share of the whole job that is done."""
-
-Screen = Callable[[Program, Shape | None], tuple[Program, tuple[Finding, ...]]]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A kernel in a run."""
-
-    file: KernelFile
-    ignores: tuple[str, ...] = ()
-    """The settings that are meant for the other kernels."""
-    screen: Screen | None = None
-    """Looks first for faults that could show at the size asked for, and settles the launch."""
-
-    @property
-    def title(self) -> str:
-        return self.file.title
-
-
-@runtime_checkable
-class Peer(Protocol):
-    """A library's own reduction in a run. It launches what it likes."""
-
-    title: str
-
-    def require(self, op: Op, shape: Shape, axis: Axes) -> None:
-        """Refuse what it cannot do."""
-
-    def verify_and_time(self, op: Op, case: Case, device: Device) -> Result: ...
 
 
 def new_record(device: Device) -> Record:
@@ -93,7 +57,7 @@ def run(
         settings = replace(settings, dtype=find_dtype(data.dtype).name)
     shape = shape_of(settings, data)
     sized = any(each is not None for each in (settings.n, settings.shape, data))
-    rungs = _prepare(targets, [shape], settings, device, sized=sized)
+    rungs = prepare(targets, [shape], settings, device, sized=sized)
     return _Ladder(rungs, settings, device, data).run(progress)
 
 
@@ -110,31 +74,14 @@ def sweep(
     if not sizes:
         raise ReducelabError("a sweep needs at least one size")
     shapes = [shape_of(replace(settings, n=n), None) for n in sizes]
-    return _Ladder(_prepare(targets, shapes, settings, device, sized=True), settings, device).run(
+    return _Ladder(prepare(targets, shapes, settings, device, sized=True), settings, device).run(
         progress
     )
 
 
-@dataclass(frozen=True)
-class _Rung:
-    entry: Entry
-    program: Program | CompileError
-    shape: Shape
-    depth: int
-    sized: bool
-    """Whether the user chose the size."""
-
-
-@dataclass(frozen=True)
-class _PeerRung:
-    entry: Peer
-    op: Op
-    shape: Shape
-
-
 @dataclass
 class _Ladder:
-    rungs: list[_Rung | _PeerRung]
+    rungs: list[Rung | PeerRung]
     settings: Settings
     device: Device
     data: Array | None = None
@@ -152,7 +99,7 @@ class _Ladder:
                     progress(title, (at + share * by) / total)
 
             advance(0)
-            if isinstance(rung, _PeerRung):
+            if isinstance(rung, PeerRung):
                 case = self._case(rung.op, rung.shape)
                 result = rung.entry.verify_and_time(rung.op, case, self.device)
             else:
@@ -161,7 +108,7 @@ class _Ladder:
             done += weight
             yield result
 
-    def _climb(self, rung: _Rung, advance: Callable[[float], None]) -> Result:
+    def _climb(self, rung: Rung, advance: Callable[[float], None]) -> Result:
         program, settings = rung.program, self.settings
         try:
             if isinstance(program, CompileError):
@@ -219,7 +166,7 @@ class _Ladder:
         """Made once for all the kernels that can share it. Only the latest is kept."""
         seed, axis, data = self.settings.seed, self.settings.axis, self.data
         if isinstance(kernel, Program) and kernel.is_op:
-            axis, kernel = _axis(kernel, self.settings), kernel.op
+            axis, kernel = axis_for(kernel, self.settings), kernel.op
         if self._latest is None or self._latest[0] != (kernel, shape):
             self._latest = None
             if isinstance(kernel, Program):
@@ -232,7 +179,7 @@ class _Ladder:
             self._latest = (kernel, shape), case
         return self._latest[1]
 
-    def _second_opinion(self, program: Program, rung: _Rung, result: Result) -> Result:
+    def _second_opinion(self, program: Program, rung: Rung, result: Result) -> Result:
         """A pass that a wrong kernel could easily get is not trusted by itself."""
         doubt = (
             f"A pass proves little where the answer is zero, not finite or uncertain by {LOOSE:.0%}"
@@ -244,77 +191,3 @@ class _Ladder:
         if other.ok:
             return replace(result, notes=(*result.notes, f"{doubt}; a generated input passed too."))
         return replace(other, notes=(*other.notes, f"{doubt}; this is a generated input's result."))
-
-
-def _prepare(
-    targets: Sequence[Target | Entry | Peer],
-    shapes: Sequence[Shape],
-    settings: Settings,
-    device: Device,
-    *,
-    sized: bool,
-) -> list[_Rung | _PeerRung]:
-    """Everything that can be refused is refused here."""
-    require_whole("seed", settings.seed, 0, 2**64 - 1)
-    # Found first, since a fault in the reader's own op is no kernel's.
-    asked = find_op(settings.op or DEFAULT_OP, find_dtype(settings.dtype or DEFAULT_DTYPE))
-    entries = [
-        target if isinstance(target, Entry | Peer) else Entry(open_kernel(target))
-        for target in targets or _default_files(settings, shapes[0])
-    ]
-    programs = {k: _configure(e, settings) for k, e in enumerate(entries) if isinstance(e, Entry)}
-    rungs: list[_Rung | _PeerRung] = []
-    for shape in shapes:
-        for number, entry in enumerate(entries):
-            if not isinstance(entry, Entry):
-                entry.require(asked, shape, settings.axis)
-                require_memory(math.prod(shape), asked.dtype.itemsize)
-                rungs.append(_PeerRung(entry, asked, shape))
-                continue
-            program, depth, own = programs[number], 0, shape
-            if isinstance(program, Program):
-                own = shape_for(program, shape, exactly=sized)
-                depth = _plan(program, own, settings, device).depth
-            rungs.append(_Rung(entry, program, own, depth, sized))
-    return rungs
-
-
-def _plan(program: Program, shape: Shape, settings: Settings, device: Device) -> Plan:
-    op, n = program.op, math.prod(shape)
-    if program.is_op:
-        layout = contiguous(op, shape, _axis(program, settings))
-        require_memory(n, op.dtype.itemsize, layout.rows * len(op.roots))
-        plan = plan_passes(program, layout, device.card)
-    elif settings.axis is not None:
-        raise ReducelabError(f"{program.file.name}: a formula has its own axes, so drop --axis")
-    elif not n:
-        raise ReducelabError(f"{program.file.name}: a formula is run on sizes from 1 up")
-    else:
-        require_memory(n, op.dtype.itemsize * len(program.signature.inputs))
-        plan = plan_launch(program, program.signature.sizes(shape), {}, device.card)
-        # A result's reference and tolerance are doubles.
-        n = n * len(program.signature.inputs) + 4 * sum(map(math.prod, plan.result_shapes))
-    outputs = sum(out.nbytes for each in plan.passes for out in each.outputs)
-    require_memory(n + outputs // op.dtype.itemsize, op.dtype.itemsize)
-    return plan
-
-
-def _axis(program: Program, settings: Settings) -> tuple[int, ...] | None:
-    return (1,) if settings.axis is None and program.signature.form == "matrix" else settings.axis
-
-
-def _configure(entry: Entry, settings: Settings) -> Program | CompileError:
-    ignored: dict[str, Any] = dict.fromkeys(entry.ignores)
-    try:
-        return configure(entry.file, replace(settings, **ignored))
-    except CompileError as error:
-        return error
-
-
-def _default_files(settings: Settings, shape: Shape) -> list[KernelFile]:
-    keeps_axes = len(normalise_axes(settings.axis, len(shape))) < len(shape)
-    if keeps_axes or settings.factor is not None or not settings.predicate:
-        return [stage_for_axes()]
-    if not find_op(settings.op or DEFAULT_OP, find_dtype(settings.dtype or DEFAULT_DTYPE)).scalar:
-        return [stage_for_tuples()]
-    return [open_kernel(number) for number in PAPER]

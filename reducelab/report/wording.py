@@ -83,7 +83,7 @@ def reduction_phrase(*results: Result, sized: bool = True) -> str:
     if first.axis and len(first.axis) < len(shape):
         axes = ", ".join(map(str, first.axis))
         values += f" along {'axis' if len(first.axis) == 1 else 'axes'} {axes}"
-    return printable(f"{op} of {values}, blocks of {block}")
+    return printable(f"{op} {'on' if '(' in op else 'of'} {values}, blocks of {block}")
 
 
 def provenance(record: Record) -> str:

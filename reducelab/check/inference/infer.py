@@ -8,12 +8,13 @@ from reducelab.check.inference.blocks import plausible_blocks
 from reducelab.check.inference.extents import with_arrays, with_limits, with_shared
 from reducelab.check.inference.grids import with_grid
 from reducelab.check.inference.instances import Instance
+from reducelab.check.inference.lines import launch_line
 from reducelab.check.inference.reading import Reading, covering
 from reducelab.check.inference.recognition import with_formula
 from reducelab.check.inference.scalars import as_setting, expression, expressions, outline
 from reducelab.check.inference.scout import Scout
 from reducelab.compiler.cpp.arithmetic import dimensions
-from reducelab.compiler.cpp.launch_line import UNKNOWN, Extents, LaunchLine, spell
+from reducelab.compiler.cpp.launch_line import Extents, LaunchLine, spell
 from reducelab.harness.settings import Settings
 
 
@@ -57,29 +58,8 @@ class Inference:
         return replace(reading, assumed=(*self._assumptions(reading, grid), *reading.assumed))
 
     def line(self, reading: Reading) -> LaunchLine:
-        settings, subject = self.settings, self.scout.subject
-        values = {name: str(value) for name, value in reading.values.items()}
-        computes, output = reading.computes, reading.output
-        if settings.op is None and settings.computes is None:
-            values |= self._lengths(reading)
-            computes = computes or UNKNOWN
-        else:
-            totals = [n for n, shape in reading.shapes.items() if shape == (1,)]
-            output = "total" if any(map(subject.is_written, totals)) else None
-        shapes = set(re.findall(r"\[(.*?)\]", computes or ""))
-        if computes and len(shapes) == 1 and (count := shapes.pop()).isdigit():
-            name = "count" if "n" in subject.parameters else "n"  # for a whole array's probes
-            computes, values[name] = computes.replace(f"[{count}]", f"[{name}]"), count
-        line = LaunchLine(
-            computes=computes,
-            block=_extents(reading.block),
-            grid=None if settings.per_thread else _extents(reading.grid),
-            shared=_extents((reading.shared or "0",)),
-            output=output,
-            kernel=self.instance.kernel,
-            values=tuple(values.items()),
-        )
-        return _simplified(line, reading)
+        line = launch_line(self.scout.subject, reading, self.settings)
+        return replace(line, kernel=self.instance.kernel)
 
     def gives_every_value(self, reading: Reading) -> bool:
         """Whether the file itself gives all that the reading has doubts about."""
@@ -94,19 +74,6 @@ class Inference:
         own = expressions(launch.block) if launch else None
         flat = self.instance.block and not self.scout.subject.reads("%tid.y")
         return own or ((str(self.instance.block),) if flat else None)
-
-    def _lengths(self, reading: Reading) -> dict[str, str]:
-        """Those that the formula does not give. A launch line counts a float4 as one."""
-        formula, lengths = reading.computes or "", {}
-        for name, length in reading.lengths.items():
-            is_result = re.search(rf"(^|; ){name} =", formula)
-            usual = reading.output != "total" or length == "1"
-            usual &= name not in reading.partials or length == " * ".join(reading.grid)
-            if not re.search(rf"\b{name}\b(?!\()", formula) or (is_result and not usual):
-                parameter = self.scout.subject.parameters[name]
-                size = max(parameter.itemsize // self.scout.subject.element(name).itemsize, 1)
-                lengths[name] = covering(length, size)
-        return lengths
 
     def _assumptions(self, reading: Reading, own_grid: Extents | None) -> list[str]:
         launch, guessed = self.instance.launch, list(self.instance.guessed)
@@ -159,22 +126,3 @@ def _as_a_mute_sum(scout: Scout, start: Reading) -> Reading | None:
         computes=f"{result} = sum({source}[{size}])",
         output="total" if "atomic" in subject.arrays[result] else "partials",
     )
-
-
-def _extents(texts: Extents) -> int | Extents:
-    return int(texts[0]) if len(texts) == 1 and texts[0].isdigit() else texts
-
-
-def _simplified(line: LaunchLine, reading: Reading) -> LaunchLine:
-    """Without a grid, if that is the usual one for a whole array."""
-    if len(reading.sizes) != 1 or not isinstance(line.block, int) or reading.multiple_of:
-        return line
-    ((name, size),) = reading.sizes.items()
-    tile = size // max(reading.product(reading.grid), 1)
-    flat = re.findall(r"\[(.*?)\]", line.computes or "") == [name] or line.computes is None
-    if not flat or not tile or tile % line.block or len(reading.grid) > 1:
-        return line
-    tried = (1, tile, tile + 1, 2**31 - 1)
-    if any(reading.product(reading.grid, {name: n}) != -(-n // tile) for n in tried):
-        return line
-    return replace(line, grid=None, per_thread=tile // line.block if tile > line.block else None)

@@ -60,6 +60,9 @@ def repeated_reads(p: Profile) -> Proposal | None:
         moves = p.per_block("global_load_requests") * (1 - 1 / readings)
         warps = math.ceil(p.block / WARP)
         each = {"shared_loads": 1, "shared_wavefronts": 1, "block_shared_loads": 1 / warps}
+        # A load that follows a store waits for it, so each turn of the first loop waits.
+        turns = after.loading["global_load_requests"] / warps
+        after = replace(after, loading={**after.loading, "block_load_waits": turns})
         after = replace(after.plus(each, moves), shared=p.shared + job.row * job.itemsize)
     place = "shared memory" if in_shared else "registers"
     advice = Advice(

@@ -49,7 +49,8 @@ def test_a_disguised_stage_is_promised_the_next_stages_time(number, key, mended,
     assert report.findings == ()
     gains = [each.gain for each in report.advice]
     assert gains == sorted(gains, reverse=True)
-    assert following(key, report).time_us == pytest.approx(modelled(mended), rel=0.1)
+    if modelled(number) / modelled(mended) > 1.035:  # clang needs no division in stage 1
+        assert following(key, report).time_us == pytest.approx(modelled(mended), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Choose a launch and an input that are small enough to draw."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from reducelab.formula.ops import Op
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Attempt, Case, attempt, case_for, case_of, case_with, plan_case
 from reducelab.harness.configure import configure
-from reducelab.harness.geometry import fitted, growth
+from reducelab.harness.geometry import BadSize, fitted, growth
 from reducelab.harness.kernels import KernelFile, Target, open_kernel
 from reducelab.harness.layout import normalise_axes
 from reducelab.harness.npy import load_input
@@ -77,33 +78,49 @@ def _can_be_resized(program: Program) -> bool:
     signature, line = program.signature, program.line
     worked_out = any(isinstance(each, tuple) for each in (line.block, line.grid, line.shared))
     limited = signature.pinned or max(signature.multiples) > 1
-    return program.is_op and not (line.computes or worked_out or limited)
+    unsettled = line.computes and not line.output
+    return program.is_op and not (unsettled or worked_out or limited)
 
 
 def _as_launched(program: Program, settings: Settings, block_index: int) -> tuple[Program, Case]:
     """With its own launch, on the least input that gives each thread of the block some work."""
     settle(launcher := Launcher(program, load_card(CARD), USUAL_BUDGET.least_limit), Promise())
     program, rank = launcher.program, len(program.signature.axes)
-    data = None if settings.input is None else np.asarray(settings.input)
     if _is_sized(settings):
         shape = shape_for(program, _input(program.op, settings, 0).shape)
-    else:
-        steps = [growth(program, (1,) * rank, axis)[0] for axis in range(rank)]
-        along = reduced_axes(program)[-1]
-        threads = max(program.tile // math.prod(step or 1 for step in steps), _FEWEST // 2)
-        sizes = [step or (threads if axis == along else 1) for axis, step in enumerate(steps)]
-        sizes[next((axis for axis, step in enumerate(steps) if step), along)] *= block_index + 1
-        shape = fitted(program, tuple(sizes))
+        return program, _small_case(program, shape, settings)
+    steps = [growth(program, (1,) * rank, axis)[0] for axis in range(rank)]
+    along = reduced_axes(program)[-1]
+    threads = max(program.tile // math.prod(step or 1 for step in steps), _FEWEST // 2)
+    sizes = [step or (threads if axis == along else 1) for axis, step in enumerate(steps)]
+    sizes[next((axis for axis, step in enumerate(steps) if step), along)] *= block_index + 1
+    # Some faults take a ragged end, or a second block.
+    shapes = sizes, [size - size // 3 for size in sizes], [size + size // 3 + 1 for size in sizes]
+    cases = [_small_case(program, fitted(program, tuple(shapes[0])), settings)]
+    for each in shapes[1:]:
+        with suppress(BadSize):
+            cases.append(_small_case(program, fitted(program, tuple(each)), settings))
+    return program, max(cases, key=lambda case: len(_faults_if_launchable(program, case)))
+
+
+def _faults_if_launchable(program: Program, case: Case) -> Collection[object]:
+    with suppress(ReducelabError):
+        return _faults(program, case)
+    return ()
+
+
+def _small_case(program: Program, shape: tuple[int, ...], settings: Settings) -> Case:
+    data = None if settings.input is None else np.asarray(settings.input)
     if program.is_op:
         data = small_values(program.op, shape, settings.seed) if data is None else data
-        return program, Case.of(program.op, data.reshape(shape), None if program.whole_array else 1)
+        return Case.of(program.op, data.reshape(shape), None if program.whole_array else 1)
     case = case_for(program, shape, settings.seed)
     arrays = dict(case.arrays)
     for index, (name, _, _) in enumerate(program.signature.inputs if program.tree else ()):
         op = replace(program.op, dtype=find_dtype(arrays[name].dtype))
         arrays[name] = small_values(op, arrays[name].shape, settings.seed + index)
     case = case_of(program, arrays, case.sizes)
-    return program, case if data is None else case_with(program, case, data)
+    return case if data is None else case_with(program, case, data)
 
 
 def element_type(target: Target, settings: Settings) -> str:

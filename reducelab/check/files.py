@@ -166,7 +166,8 @@ class _Part:
         unit = self.file.source.unit(instance.kernel)
         scout = Scout(Subject(unit, compile_ptx(unit)), load_card(CARD))
         hints = [int(each.block[0].number or 0) for each in self.launches]
-        return Decision(self.file, Inference(scout, instance, settings, hints), self.progress)
+        inference = Inference(scout, instance, settings, hints, self.file.source)
+        return Decision(self.file, inference, self.progress)
 
     def _settings_for(self, kernel: Definition) -> Settings:
         given = self.settings

@@ -132,8 +132,9 @@ def fitted(program: Program, shape: Shape, *, rounding: bool = True) -> Shape:
     if program.takes_axes:
         return shape
     sizes = signature.sizes(signature.rounded(shape) if rounding else shape)
-    limits = program.file.inferred.most
-    sizes |= {name: min(sizes[name], most) for name, most in limits if name in sizes}
+    inferred = program.file.inferred
+    sizes |= {name: min(sizes[name], most) for name, most in inferred.most if name in sizes}
+    sizes |= {n: sizes[n] + -sizes[n] % step for n, step in inferred.multiples if n in sizes}
     for name, text in signature.pinned:
         sizes[name] = whole_number(text, sizes)
     return signature.shape(sizes)

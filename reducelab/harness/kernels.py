@@ -20,6 +20,8 @@ class Inferred:
     assumed: tuple[str, ...] = ()
     most: tuple[tuple[str, int], ...] = ()
     """The sizes that the kernel is written for only up to a limit."""
+    multiples: tuple[tuple[str, int], ...] = ()
+    """And those that its host code gives it only multiples of something for."""
     any_tie: bool = False
     """Whether an argmin or an argmax may be any of several equal elements, and not the first."""
 

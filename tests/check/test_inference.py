@@ -255,3 +255,29 @@ def test_a_tie_that_goes_to_another_index_is_no_fault_without_a_formula():
     text = RIGHT["y = argmax(x[m, 10], axis=1)"].replace("] > x[", "] >= x[")
     report = reducelab.check(text)
     assert report.ok and "tie" in repr(report)
+
+
+@pytest.mark.parametrize(
+    ("test", "ok"),
+    [
+        ("assert(n % 256 == 0);", True),
+        ("if (n % 256 != 0) return;", True),
+        ("if (n % 256 == 0)", True),
+        ("if (n % 256 == 0) puts(); else", False),
+        ("if (n % 256 != 0) ++spare;", False),
+    ],
+)
+def test_sizes_that_the_host_refuses_are_not_tried(test, ok):
+    host = f"""void f(float* x, float* y, int n) {{
+        {test}
+        k<<<(n + 255) / 256, 256, 1024>>>(x, y, n);
+    }}"""
+    assert reducelab.check(tree("in[i]", host=host)).ok is ok
+
+
+def test_a_grid_of_two_dimensions_is_found():
+    document, kernel = judged("""__global__ void k(const float* x, float* y, int rows, int cols) {
+        int r = blockIdx.y, c = blockIdx.x * blockDim.x + threadIdx.x;
+        if (c < cols) atomicAdd(y + r, x[r * cols + c]);
+    }""")
+    assert document["ok"] and kernel["launch"]["computes"] == "y = sum(x[rows, cols], axis=1)"

@@ -6,6 +6,7 @@ A block's tile is how much further into the longest array two blocks go than one
 import math
 from bisect import bisect_left
 from dataclasses import replace
+from itertools import permutations
 
 from reducelab.check.inference.reading import Reading, Unreadable, covering
 from reducelab.check.inference.scalars import SMALL, inner_size
@@ -28,7 +29,7 @@ def with_grid(scout: Scout, reading: Reading, own: tuple[str, ...] | None) -> Re
     if own and len(own) > 1:
         return _as_in_the_file(replace(reading, grid=own))
     if subject.reads("%ctaid.y") and not own:
-        raise Unreadable("its grid has two dimensions, and no launch in the file gives them")
+        return _in_two_dimensions(scout, reading)
     if not subject.reads("%ctaid.x"):
         return reading.with_blocks(min(blocks or 1, FEW_BLOCKS))
     if blocks == 1:
@@ -173,6 +174,25 @@ def _for_a_matrix(scout: Scout, reading: Reading, blocks: int | None) -> Reading
         width = math.prod(sizes.values()) - reach + tile
         across = [name for name in sizes if sizes[name] == width] or across
     return _following(reading.with_blocks(covering(" * ".join(across), each)))
+
+
+def _in_two_dimensions(scout: Scout, reading: Reading) -> Reading:
+    """The smallest grid, with a size along each dimension, that reads all of a matrix."""
+    if len(reading.sizes) in (2, 3) and not scout.subject.reads("%ctaid.z"):
+        x, y, *_ = *map(reading.number, reading.block), 1
+        grids = {
+            (covering(a, along), covering(b, down))
+            for a, b in permutations(reading.sizes, 2)
+            for along in (x, 1)
+            for down in (y, x, 1)
+        }
+        trials = (_following(replace(reading, grid=grid)) for grid in sorted(grids))
+        for trial in sorted(trials, key=lambda each: -math.prod(each.sizes.values())):
+            if (total := math.prod(trial.sizes.values())) <= MOST_FIXED:
+                seen = scout.footprint(trial)
+                if seen.loaded(seen.main) == seen.extent(seen.main) == total:
+                    return trial
+    raise Unreadable("its grid has two dimensions, and no launch in the file gives them")
 
 
 def _slots(scout: Scout) -> int:

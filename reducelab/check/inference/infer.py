@@ -7,6 +7,7 @@ from functools import cached_property
 from reducelab.check.inference.blocks import plausible_blocks
 from reducelab.check.inference.extents import with_arrays, with_limits, with_shared
 from reducelab.check.inference.grids import with_grid
+from reducelab.check.inference.guards import with_guards
 from reducelab.check.inference.instances import Instance
 from reducelab.check.inference.lines import launch_line
 from reducelab.check.inference.reading import Reading, covering
@@ -15,6 +16,7 @@ from reducelab.check.inference.scalars import as_setting, expression, expression
 from reducelab.check.inference.scout import Scout
 from reducelab.compiler.cpp.arithmetic import dimensions
 from reducelab.compiler.cpp.launch_line import Extents, LaunchLine, spell
+from reducelab.compiler.cpp.source import Source
 from reducelab.harness.settings import Settings
 
 
@@ -25,6 +27,7 @@ class Inference:
     settings: Settings
     """Whatever these give is not guessed."""
     hints: list[int]
+    source: Source
 
     @cached_property
     def blocks(self) -> list[tuple[str, ...]]:
@@ -47,7 +50,7 @@ class Inference:
             for name in idle:
                 start = as_setting(start, name, start.own.get(name), reading.sizes[name])
             reading = with_arrays(scout, with_grid(scout, start, grid), launch)
-        reading = with_limits(scout, reading)
+        reading = with_guards(with_limits(scout, reading), self.source, launch)
         if self.settings.op is None and self.settings.computes is None:
             reading = with_formula(scout, reading)
         reading = with_shared(scout, reading)

@@ -34,6 +34,8 @@ class Reading:
     most: Sizes = field(default_factory=dict)
     multiple_of: Sizes = field(default_factory=dict)
     """For a size that the kernel is not told."""
+    promised: Sizes = field(default_factory=dict)
+    """What the host code makes sure that a size is a multiple of."""
 
     shapes: Mapping[str, Shape] = field(default_factory=dict)
     """Of each array whose length is a product of sizes, in no particular order of axes."""

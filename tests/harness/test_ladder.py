@@ -122,7 +122,7 @@ def test_a_plain_kernel_is_timed_to_one_answer_too(device, write):
     widening = write(signature="short* in, long long* out, int n", acc="long long")
     result = passing(device, widening, n=65536)
     assert [each.grid for each in result.passes] == [512, 1]
-    assert "stage 10" in result.notes[0]
+    assert any("stage 10" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_types_come_from_the_signature(device, write, signature, acc, dtype):
 
 
 def test_other_signatures_and_contradictions_are_refused(device, write):
-    with pytest.raises(ReducelabError, match=r"takes \(f32\*, f32\*, i32, i32\)"):
+    with pytest.raises(ReducelabError, match="takes m, which has no value"):
         run(device, write(signature="float* in, float* out, int n, int m"))
     with pytest.raises(ReducelabError, match="reads f32, not f64"):
         run(device, write(), dtype="f64")

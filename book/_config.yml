@@ -21,6 +21,7 @@ sphinx:
     command_reference: _ext
     counter_table: _ext
     exercise_list: _ext
+    json_reference: _ext
     notebook_pages: _ext
   recursive_update: true
   config:

@@ -10,17 +10,10 @@ import sys
 from pathlib import Path
 
 from reducelab.devices.choose import choose_device
+from reducelab.sim.outcome import NSIGHT_METRICS
 from tools.launch_once import launch_stages
 
-METRICS = {
-    "smsp__inst_executed.sum": "warp_instructions",
-    "smsp__inst_executed_op_shared_ld.sum": "shared_loads",
-    "smsp__inst_executed_op_shared_st.sum": "shared_stores",
-    "memory_l1_wavefronts_shared": "shared_wavefronts",
-    "derived__memory_l1_wavefronts_shared_excessive": "bank_conflicts",
-    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum": "global_load_requests",
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum": "global_load_sectors",
-}
+METRICS = {metric: name for name, metric in NSIGHT_METRICS.items()}
 
 
 def profile(log: Path) -> list[dict[str, int]]:

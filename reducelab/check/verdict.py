@@ -5,10 +5,11 @@ from typing import Any
 
 from reducelab.check.probes import MILESTONES
 from reducelab.compiler.cpp.launch_line import spell
-from reducelab.findings import Finding
+from reducelab.findings import FINDING_FIELDS, Finding
 from reducelab.harness.kernels import KernelFile
 from reducelab.harness.program import Program
 from reducelab.harness.records import SCHEMA, strict
+from reducelab.json_fields import SCHEMA_FIELD, Fields
 
 HOST_CODE = "The file's host code was not run. `reducelab exec` runs it."
 
@@ -145,3 +146,39 @@ def _launch_facts(program: Program) -> dict[str, Any]:
         "output": program.output,
         "line": str(program.launch),
     }
+
+
+LAUNCH_FIELDS: Fields = {
+    "kernel": "The kernel's name.",
+    "op": "Its op, or null if it has a formula or none.",
+    "computes": "Its formula, if it has one.",
+    "dtype": "The type of its main input.",
+    "block": "The threads in a block: a number, or an expression.",
+    "per_thread": "The elements that a thread takes in a turn.",
+    "grid": "The blocks: a number, an expression, `card`, or null for enough to cover the input.",
+    "shared": "The bytes of dynamic shared memory.",
+    "output": "`partials` if each block leaves a value, or `total`.",
+    "line": "The whole launch line.",
+}
+VERDICT_FIELDS: Fields = {
+    **SCHEMA_FIELD,
+    "ok": "Whether there are no findings.",
+    "findings": ("The faults, causes first.", FINDING_FIELDS),
+    "name": "The stage's or the file's name.",
+    "path": "The file.",
+    "launch": ("How it was launched. Of several kernels, the first with a fault.", LAUNCH_FIELDS),
+    "launches": "How many launches were tried.",
+    "largest_n": "The largest input that was tried.",
+    "printed": "The start of the kernel's `printf` output.",
+    "notes": "What was assumed, left out or not covered, and doubts that are not faults.",
+}
+_KERNEL_FIELDS: Fields = {
+    "name": "The kernel's name.",
+    "ok": "Whether it has no findings, or null if it was not judged.",
+    "launch": ("How it was launched.", LAUNCH_FIELDS),
+    "assumed": "A sentence for each thing that the file left open.",
+    "answer_checked": "Whether its answer was compared with a formula's.",
+    "findings": ("Its faults.", FINDING_FIELDS),
+    "notes": "Its notes.",
+}
+FILE_FIELDS: Fields = {**VERDICT_FIELDS, "kernels": ("One for each kernel.", _KERNEL_FIELDS)}

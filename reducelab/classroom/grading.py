@@ -4,15 +4,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from reducelab.classroom.gathering import gather
 from reducelab.classroom.lab import Lab, WrongPack
-from reducelab.classroom.mark import NEEDS_A_PERSON, Mark, MarkRequest
+from reducelab.classroom.mark import NEEDS_A_PERSON, Mark, MarkRequest, Status
 from reducelab.classroom.matching import Answer, match, text_of
 from reducelab.classroom.pack import Exercise
 from reducelab.classroom.pool import Pool
 from reducelab.classroom.roster import Student
+from reducelab.findings import FINDING_FIELDS
+from reducelab.json_fields import ANY_KEYS, Fields
 
 
 @dataclass(frozen=True)
@@ -160,3 +162,38 @@ def grade(students: Iterable[Student], lab: Lab, pool: Pool) -> Iterator[Graded]
             yield started.popleft().result()
     while started:
         yield started.popleft().result()
+
+
+_SPEND_FIELDS: Fields = {
+    "measure": "A [counter or other measure](counters.md).",
+    "used": "What the kernel spent. Counters are for an average block.",
+    "limit": "What is allowed.",
+    "is_minimum": "Whether the limit is the least that must be spent.",
+    "within": "Whether the kernel keeps to it.",
+    "line": "The line that spends the most.",
+    "at_line": "What that line spends.",
+}
+MARKED_FIELDS: Fields = {
+    "number": "The exercise's number.",
+    "name": "Its name.",
+    "file": "The file that was marked, or null.",
+    "status": f"One of {', '.join(f'`{each}`' for each in get_args(Status))}.",
+    "untouched": "Whether the file is as it was handed out.",
+    "score": "The points earned.",
+    "max_score": "The points on offer.",
+    "parts": ("The points earned for each part of the rubric.", ANY_KEYS),
+    "message": "Why it has that status, where the findings and the budget do not say.",
+    "findings": ("The faults.", FINDING_FIELDS),
+    "budget": ("One for each line of the budget.", _SPEND_FIELDS),
+}
+STUDENT_FIELDS: Fields = {
+    "name": "The student's name.",
+    "id": "Their id, or null.",
+    "late": "Whether the work was flagged as late.",
+    "pack": "The pack that it was marked against, if that is known.",
+    "score": "The total, or null if the submission was refused.",
+    "max_score": "The points on offer.",
+    "exercises": ("One for each exercise.", MARKED_FIELDS),
+    "notes": "Sentences for the teacher.",
+    "unused": "Their files that matched no exercise.",
+}

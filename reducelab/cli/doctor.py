@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from reducelab.cli import options
 from reducelab.cli.output import show, show_json
+from reducelab.json_fields import SCHEMA_FIELD, Fields
 from reducelab.report.text import Line, Span, paragraph
 
 
@@ -26,3 +27,12 @@ def command(as_json: options.Json = False) -> None:
         lines += paragraph(each.found, label=Span(label, "good" if each.ok else "warning"))
         lines += paragraph(each.fix or "", label=Span(" " * len(label) + "fix: ", "accent"))
     show(lines)
+
+
+_OBSERVATION_FIELDS = {
+    "topic": "Such as `driver`.",
+    "ok": "Whether it works.",
+    "found": "What was found.",
+    "fix": "What to do, if it does not work.",
+}
+FIELDS: Fields = {**SCHEMA_FIELD, "observations": ("One for each row.", _OBSERVATION_FIELDS)}

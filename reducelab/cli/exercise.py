@@ -12,6 +12,7 @@ from reducelab.cli.exits import WRONG
 from reducelab.cli.grade import Edition, Only, PackPath, open_lab
 from reducelab.cli.output import note, show, show_json
 from reducelab.cli.progress import Progress
+from reducelab.json_fields import ANY_KEYS, SCHEMA_FIELD, Fields
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, paragraph
 
@@ -242,3 +243,14 @@ def gradescope(
     lab = open_lab(pack, edition, only)
     write_file(path, autograder(lab))
     show(paragraph(f"Upload {path}, and set the autograder's points to {lab.wanted.points:g}."))
+
+
+_LISTED_FIELDS: Fields = {
+    "number": "The exercise's number.",
+    "name": "Its name.",
+    "title": "Its title.",
+    "budget": ("The limit on each [measure](counters.md).", ANY_KEYS),
+    "file": "Its file's name.",
+    "status": "How the file fared, as in a marked exercise, or null if it is not checked.",
+}
+LIST_FIELDS: Fields = {**SCHEMA_FIELD, "exercises": ("In order.", _LISTED_FIELDS)}

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from reducelab.cli import options
 from reducelab.cli.output import show, show_json
+from reducelab.json_fields import SCHEMA_FIELD, Fields
 from reducelab.report.text import Line, Span, paragraph
 
 
@@ -28,3 +29,12 @@ def command(as_json: options.Json = False) -> None:
         lines += paragraph(stage.idea, label=label)
     names = ", ".join(card.name.lower().replace(" ", "") for card in cards)
     show([*lines, [], *paragraph(f"For --card: {names}, or a .toml file.", "quiet")])
+
+
+FIELDS: Fields = {
+    **SCHEMA_FIELD,
+    "stages": (
+        "In order.",
+        {"stage": "Its number.", "name": "Its name.", "idea": "Its idea.", "path": "Its file."},
+    ),
+}

@@ -127,3 +127,13 @@ def read_card(path: Path) -> Card:
     if not re.fullmatch(r"[0-9]{1,2}\.[0-9]", card.compute_capability):
         raise ReducelabError(f'{wrong}: compute_capability must be like "8.6"')
     return card
+
+
+CARD_FIELDS = {
+    "name": "The card's name.",
+    "compute_capability": "Such as `7.5`.",
+    "sms": "Its streaming multiprocessors.",
+    "clock_mhz": "Its clock.",
+    "bandwidth_gbs": "The peak bandwidth of its memory, in 10^9 bytes a second.",
+    "l2_mib": "The size of its L2 cache.",
+}

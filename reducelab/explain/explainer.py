@@ -7,10 +7,10 @@ from typing import Any
 
 from reducelab.check.checker import Progress, check
 from reducelab.check.merging import causes, merge
-from reducelab.check.verdict import Verdict
+from reducelab.check.verdict import VERDICT_FIELDS, Verdict
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import Estimate
-from reducelab.explain.advice import Advice
+from reducelab.explain.advice import ADVICE_FIELDS, Advice
 from reducelab.explain.counting import count
 from reducelab.explain.profile import Profile
 from reducelab.explain.ranking import advise
@@ -22,6 +22,8 @@ from reducelab.harness.program import require_whole
 from reducelab.harness.settings import DEFAULT_N, Settings
 from reducelab.harness.shape import shape_for
 from reducelab.harness.sizes import LARGEST_SIZE
+from reducelab.json_fields import ANY_KEYS, MODELLED_FIELDS, Fields
+from reducelab.sim.outcome import COUNTERS
 
 MOST_WORK = 1_500_000
 PATIENCE = 4
@@ -99,3 +101,27 @@ def explain(
     if profile is None:
         return Explanation(verdict, card)
     return Explanation(verdict, card, profile, as_counted(profile).estimate(card), advise(profile))
+
+
+_LINE_FIELDS: Fields = {
+    "line": "Its number.",
+    "idle_share": "The share of the running warps' lanes that sat out its loads, stores, atomics "
+    "and shuffles. `idle_lanes` counts tests and indices too.",
+    **COUNTERS,
+}
+EXPLANATION_FIELDS: Fields = {
+    **VERDICT_FIELDS,
+    "advice": ("The largest gain first. Empty if a fault stopped the kernel.", ADVICE_FIELDS),
+    "next": ("The first of those, or null.", ADVICE_FIELDS),
+    "n": "The size that the figures are for. With no advice, this and the rest are absent.",
+    "counted_n": "The size that was simulated. If it is less than `n`, the counts were scaled up.",
+    "grid": "The blocks of the first pass.",
+    "counters": ("The total of each [counter](counters.md) in the first pass.", COUNTERS),
+    "lines": ("One for each source line, with every [counter](counters.md).", _LINE_FIELDS),
+    "device": ("What was modelled.", {"kind": "`sim`.", "name": "The card's name."}),
+    **MODELLED_FIELDS,
+    "time_us": "The time of the first pass.",
+    "limits_us": ("That time if each of the [model's limits](model.md) were alone.", ANY_KEYS),
+    "total_time_us": "The time of all passes.",
+    "peak_share": "The share of the peak bandwidth over all passes, from 0 to 1.",
+}

@@ -6,8 +6,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from reducelab.devices.card import CARD_FIELDS
 from reducelab.errors import ReducelabError
-from reducelab.findings import Finding
+from reducelab.findings import FINDING_FIELDS, Finding
+from reducelab.json_fields import ANY_KEYS, MODELLED_FIELDS, SCHEMA_FIELD, Fields
+from reducelab.sim.outcome import COUNTERS
 from reducelab.validation import Amount, Count, validate
 
 SCHEMA = 1
@@ -131,3 +134,49 @@ def strict(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return value
+
+
+DEVICE_FIELDS: Fields = {"kind": "`gpu` or `sim`.", "why": "Why it was chosen.", **CARD_FIELDS}
+HEADING_FIELDS: Fields = {
+    **SCHEMA_FIELD,
+    "version": "The version of reducelab.",
+    "device": ("What it ran on.", DEVICE_FIELDS),
+    "timing": "`measured` or `modelled`. It applies to every time in the document.",
+    "cache": MODELLED_FIELDS["cache"],
+}
+_PASS_FIELDS: Fields = {
+    "grid": "Its blocks.",
+    "time_us": "Its time.",
+    "counters": ("The total of each [counter](counters.md).", COUNTERS),
+}
+_RESULT_FIELDS: Fields = {
+    "stage": "The stage's number, or null for your own file.",
+    "name": "The stage's or the file's name.",
+    "path": "The file that the findings' lines are in.",
+    "n": "The elements of the input.",
+    "dtype": "Their type.",
+    "op": "The op, or the formula.",
+    "block": "The threads in a block.",
+    "shape": "The input's shape, if it has axes.",
+    "axis": "The axes that were reduced.",
+    "ok": "Whether the answer was right, with no finding.",
+    "value": (
+        'The answer: a number, or `"nan"`, `"inf"` or `"-inf"`. Several ops or rows give a list; '
+        'more than 16 rows give `{"shape", "first"}`.',
+        ANY_KEYS,
+    ),
+    "expected": ("The right answer, in the same form.", ANY_KEYS),
+    "tolerance": "The largest error that any output was allowed. 0 means exact.",
+    "time_us": "The time of all passes. A wrong kernel has none.",
+    "spread_us": "Its interquartile range, if it was measured.",
+    "gbps": "The bytes that must move, over that time, in 10^9 a second.",
+    "passes": ("One for each launch.", _PASS_FIELDS),
+    "counters_from": "`simulated`, or null if there are no counters. On a GPU, inputs up to 2^24 "
+    "are simulated as well.",
+    "findings": ("The faults.", FINDING_FIELDS),
+    "notes": "Sentences for the reader, such as what was assumed.",
+}
+RECORD_FIELDS: Fields = {
+    **HEADING_FIELDS,
+    "results": ("One for each kernel and size.", _RESULT_FIELDS),
+}

@@ -7,8 +7,9 @@ from reducelab.bench.jobs import WORKLOADS, Job
 from reducelab.bench.measure import Benchmark, Measurement, Ours
 from reducelab.bench.targets import Target, speedups, targets
 from reducelab.harness.ladder import new_record
-from reducelab.harness.records import strict
+from reducelab.harness.records import HEADING_FIELDS, strict
 from reducelab.harness.sizes import format_size
+from reducelab.json_fields import ANY_KEYS, Fields
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Role, Span, paragraph
 from reducelab.report.timed_report import TimedReport
@@ -160,3 +161,42 @@ def _target_row(target: Target, card_name: str) -> list[Span | str]:
         return [target.name, goal, "-", Span("not measured", "quiet")]
     verdict = _VERDICTS[target.met_on(card_name)]
     return [target.name, goal, f"{target.ratio:.3f}x", verdict]
+
+
+_JOB_FIELDS: Fields = {
+    "case": "The workload's name.",
+    "op": "What it computes.",
+    "dtype": "The input's type.",
+    "n": "Its elements.",
+    "shape": "Its shape.",
+    "axis": "The axis that is reduced, if not all of them.",
+}
+MEASUREMENT_FIELDS: Fields = {
+    **_JOB_FIELDS,
+    "library": "Whose code it is.",
+    "form": "The name of one of the library's best forms. Its usual calls have none.",
+    "status": "`ok`, `wrong` or `failed`.",
+    "ok": "Whether the status is `ok`.",
+    "message": "What went wrong.",
+    "time_us": "The time of its kernels. Only a right answer is timed.",
+    "spread_us": "That time's interquartile range.",
+    "gbps": "The job's bytes over that time, in 10^9 a second.",
+    "call_us": "The time of the whole Python call, until the answer is on the host.",
+    "waited": "Whether it waits for the card in mid-call, so that `time_us` has host time in it.",
+}
+_TARGET_FIELDS: Fields = {
+    "name": "What is compared.",
+    "goal": "The least ratio that meets it.",
+    "ratio": "A peer's time over ours, or null if it was not measured.",
+    "met": "Whether it was met. Null unless it was measured on an H100.",
+}
+FIELDS: Fields = {
+    **HEADING_FIELDS,
+    "ok": "Whether reducelab's own answers were all right, and no job was too large.",
+    "libraries": ("The version of each library that ran.", ANY_KEYS),
+    "absent": ("Why each other library did not.", ANY_KEYS),
+    "targets": ("The project's speed targets.", _TARGET_FIELDS),
+    "skipped": ("The jobs that were left out.", {**_JOB_FIELDS, "for": "The reason."}),
+    "results": ("One for each job and library.", MEASUREMENT_FIELDS),
+    "best_forms": ("The same for the peers' fastest ways to do a job.", MEASUREMENT_FIELDS),
+}

@@ -9,6 +9,7 @@ from reducelab.classroom.budget import MEASURES
 from reducelab.classroom.downloads import own_name
 from reducelab.classroom.grading import Graded
 from reducelab.classroom.matching import first_few
+from reducelab.json_fields import ANY_KEYS, Fields
 from reducelab.report.feedback import figure
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, clip, paragraph, sections
@@ -143,3 +144,15 @@ class Summary:
             for line in paragraph(f"{name}: {doubt}", label=Span("- ", "warning"))
         ]
         return [[Span("For you to look at", "strong")], *lines] if lines else []
+
+
+SUMMARY_FIELDS: Fields = {
+    "mistakes": (
+        "The commonest first.",
+        {"exercise": "Where.", "mistake": "What.", "students": "How many made it."},
+    ),
+    "leaderboards": (
+        "For each contest, a list of `rank`, `name`, `time_us`, `timing` and `cache`.",
+        ANY_KEYS,
+    ),
+}

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from reducelab.devices.card import Card
-from reducelab.findings import Finding
+from reducelab.findings import FINDING_FIELDS, Finding
+from reducelab.json_fields import MODELLED_FIELDS, SCHEMA_FIELD, Fields
 from reducelab.report.findings import framed, quoted_lines
 from reducelab.report.table import Table
 from reducelab.report.text import Line, clip, paragraph, sections, to_html, to_plain
@@ -144,3 +145,35 @@ class SimulationReport:
 
     def _repr_html_(self) -> str:
         return to_html(self.lines())
+
+
+_LAUNCH_FIELDS: Fields = {
+    "kernel": "The kernel's name.",
+    "line": "The line that launched it.",
+    "grid": "Its three sizes, or null for an operation of gpuarray's own.",
+    "block": "The same for a block.",
+    "shared": "The bytes of dynamic shared memory.",
+    "time_us": "Its time.",
+    "nbytes": "What its threads loaded from global memory and stored there.",
+    "bottleneck": "The tightest of the [model's limits](model.md).",
+    "replayed": "Whether an earlier launch had the same inputs, so that this was not simulated.",
+}
+_KERNEL_FIELDS: Fields = {
+    "name": "The kernel's name.",
+    "launches": "How often it was launched.",
+    "time_us": "The total time of those launches.",
+    "gbps": "Their bytes over that time, in 10^9 a second.",
+    "bottleneck": "The limit that held back most of that time.",
+}
+FIELDS: Fields = {
+    **SCHEMA_FIELD,
+    "ok": "Whether the program ended well, with no finding.",
+    "exit_code": "The program's own status.",
+    "output": "The first 16 MiB that it printed to standard output.",
+    "findings": ("The faults. Their `lines` are in the file that you named.", FINDING_FIELDS),
+    "launches": ("Each of the first 10,000.", _LAUNCH_FIELDS),
+    "kernels": ("The table, with a row for each kernel.", _KERNEL_FIELDS),
+    "notes": "Doubts that are not faults.",
+    "card": "The name of the card that was modelled.",
+    "timing": MODELLED_FIELDS["timing"],
+}

@@ -5,8 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from reducelab.findings import FINDING_FIELDS
 from reducelab.harness.ladder import new_record
-from reducelab.harness.records import strict
+from reducelab.harness.records import HEADING_FIELDS, strict
+from reducelab.json_fields import Fields
 from reducelab.optimize.tuning import Candidate, Search
 from reducelab.report.findings import findings_lines
 from reducelab.report.table import Table
@@ -142,3 +144,33 @@ class Tuning(TimedReport):
                     each.findings, "kernel.cu", self.search.kernel(each.choice).text
                 )
         return []
+
+
+_CHOICE_FIELDS: Fields = {
+    "block": "The threads in a block.",
+    "loads": "The loads that a thread has in flight.",
+    "grid": "The blocks that share a row. A whole array is one row.",
+    "factor": "The threads of a block that share a row.",
+}
+CANDIDATE_FIELDS: Fields = {
+    **_CHOICE_FIELDS,
+    "ok": "Whether its answer was right, with no finding.",
+    "time_us": "Its time. A wrong candidate has none.",
+    "spread_us": "The time's interquartile range, if it was measured.",
+    "gbps": "Input bytes over that time, in 10^9 a second.",
+    "findings": ("Its faults.", FINDING_FIELDS),
+}
+FIELDS: Fields = {
+    **HEADING_FIELDS,
+    "op": "The op that was tuned.",
+    "dtype": "The input's type.",
+    "n": "Its elements.",
+    "shape": "Its shape.",
+    "axis": "The axes that were reduced.",
+    "stage": "The stage that teaches this kernel.",
+    "ok": "Whether every candidate was right.",
+    "default": ("The choice that is made without tuning.", _CHOICE_FIELDS),
+    "best": ("The winner, or null.", CANDIDATE_FIELDS),
+    "stored": "The file in which it was stored, or null.",
+    "results": ("All that were tried.", CANDIDATE_FIELDS),
+}

@@ -40,6 +40,19 @@ COUNTERS = {
 }
 """Every counter and its meaning. Each is a total over one launch."""
 
+NSIGHT_METRICS = {
+    "warp_instructions": "smsp__inst_executed.sum",
+    "shared_loads": "smsp__inst_executed_op_shared_ld.sum",
+    "shared_stores": "smsp__inst_executed_op_shared_st.sum",
+    "shared_wavefronts": "memory_l1_wavefronts_shared",
+    "bank_conflicts": "derived__memory_l1_wavefronts_shared_excessive",
+    "global_load_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    "global_load_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    "global_stores": "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+    "global_store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+}
+"""The metric of Nsight Compute that counts the same thing, for the counters that have one."""
+
 Counters = dict[str, int]
 
 

@@ -17,6 +17,7 @@ _HOMES = {
     "evaluate": "reducelab.api.evaluate",
     "explain": "reducelab.api.check",
     "load_ipython_extension": "reducelab.cli.magic",
+    "optimize": "reducelab.api.optimize",
     "plot": "reducelab.api.ladder",
     "reduce": "reducelab.api.reduce",
     "run": "reducelab.api.ladder",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from reducelab.api.ladder import plot as plot
     from reducelab.api.ladder import run as run
     from reducelab.api.ladder import sweep as sweep
+    from reducelab.api.optimize import optimize as optimize
     from reducelab.api.reduce import reduce as reduce
     from reducelab.api.schedule import schedule as schedule
     from reducelab.api.show import show as show

@@ -26,6 +26,7 @@ COMMANDS = [
     "exec",
     "explain",
     "trace",
+    "optimize",
     "tune",
     "bench",
     "plot",

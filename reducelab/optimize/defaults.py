@@ -72,7 +72,7 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
     if factor > 1:
         s = apply(s, Move("split", factor), *[Move("rfactor")] * bool(s.nest.totals))
         s = apply(s, Move("bind", "i", "threads"), Move("store_predicate"))
-        s = apply(s, Move("reorder")) if rows > 1 and _goes_across(problem) else s
+        s = apply(s, Move("reorder")) if rows > 1 and goes_across(problem) else s
         s = _if_legal(s, Move("cross_thread", "shuffle"), Move("cross_thread", "tree"))
     if choice.grid == 1 and not cached and can_stage(problem, choice.block, factor):
         s = apply(s, Move("stage"))
@@ -84,7 +84,7 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
         return _batched(s, card)
     # The most that gives the same grid, so that other sizes get the same kernel.
     down = -(-problem.rows // s.block_rows)
-    useful, full = -(-problem.length // s.turn), _resident(s, card, choice.block)
+    useful, full = -(-problem.length // s.turn), resident(s, card, choice.block)
     blocks = full if min(full // down, useful) == choice.grid else choice.grid * down
     s = replace(s, fixed_grid=choice.grid > useful)
     return apply(s, Move("bind", "i", "blocks", min(blocks, MOST_BLOCKS)))
@@ -101,7 +101,7 @@ def _streamed(problem: Problem, card: Card, block: int) -> Schedule:
     itemsize = nest.accesses[0].dtype.itemsize if nest.accesses else 4
     if not nest.kept:
         fewest = most = block
-    elif _goes_across(problem):
+    elif goes_across(problem):
         side_by_side = min(WARP, COLUMN_BYTES // (wide.across * itemsize))
         fewest, most = 1, block // min(lanes, side_by_side)
     else:
@@ -109,16 +109,16 @@ def _streamed(problem: Problem, card: Card, block: int) -> Schedule:
         sector = min(SECTOR // ((1 if wide.peeled else wide.along) * itemsize), count)
         fewest, most = max(sector, min(WARP, count // loads)), block
     filling = 2 * card.sms * card.threads_per_sm // lanes
-    factor = _power_of_two_in(min(most, max(fewest, min(filling, count // loads))))
-    rows = min(block // factor, lanes) if _goes_across(problem) else block // factor
+    factor = power_of_two_in(min(most, max(fewest, min(filling, count // loads))))
+    rows = min(block // factor, lanes) if goes_across(problem) else block // factor
 
     splits = 1
     if count // factor > (WORTH_SPLITTING if nest.kept else loads):
-        room = _resident(wide, card, factor * rows) // -(-lanes // rows)
+        room = resident(wide, card, factor * rows) // -(-lanes // rows)
         splits = max(1, min(room, -(-count // (factor * loads))))
     if wide.width == 1 and count // (factor * splits) >= WORTH_DOUBLING:
         loads *= 2  # each brings so little
-    loads = _power_of_two_in(min(loads, count // factor)) if nest.kept else loads
+    loads = power_of_two_in(min(loads, count // factor)) if nest.kept else loads
     return with_choice(problem, card, Choice(factor * rows, loads, splits, factor))
 
 
@@ -130,17 +130,17 @@ def _kept_on_chip(problem: Problem, card: Card) -> Schedule | None:
     most = max(1, MOST_KEPT // len(reread)) * (1 if wide.width > 1 else 2)
     count, lanes = max(1, problem.length // wide.along), -(-problem.rows // wide.across)
     sector = max(1, SECTOR // (wide.width * wide.nest.accesses[0].dtype.itemsize))
-    fewest, side_by_side = (1, min(sector, lanes)) if _goes_across(problem) else (sector, 1)
+    fewest, side_by_side = (1, min(sector, lanes)) if goes_across(problem) else (sector, 1)
     # Few loads for each thread while blocks are small, and then as many as there is room for.
     factor = max(
         min(fewest, _power_of_two_over(count)), _power_of_two_over(count / min(most, LOADS))
     )
     if factor * side_by_side > BLOCK:
-        factor = max(_power_of_two_over(count / most), _power_of_two_in(BLOCK // side_by_side))
-    factor = min(factor, _power_of_two_in(LARGEST_BLOCK // side_by_side))
+        factor = max(_power_of_two_over(count / most), power_of_two_in(BLOCK // side_by_side))
+    factor = min(factor, power_of_two_in(LARGEST_BLOCK // side_by_side))
     rows = max(side_by_side, BLOCK // factor) if wide.nest.kept else 1
     splits = -(-count // (factor * most))
-    if splits > 1 and splits * -(-lanes // rows) > _resident(wide, card, factor * rows):
+    if splits > 1 and splits * -(-lanes // rows) > resident(wide, card, factor * rows):
         return None
     choice = Choice(factor * rows, -(-count // (factor * splits)), splits, factor)
     with suppress(IllegalMove):
@@ -158,13 +158,13 @@ def _batched(s: Schedule, card: Card) -> Schedule:
     limits = (
         BYTES_IN_FLIGHT // max(in_flight, accumulators, 1),  # both take registers
         MOST_IN_FLIGHT // (1 if s.staged else s.loads),
-        s.problem.rows // (_resident(s, card, s.threads * s.rows) * s.rows),
+        s.problem.rows // (resident(s, card, s.threads * s.rows) * s.rows),
     )
-    batch = _power_of_two_in(min(limits))
+    batch = power_of_two_in(min(limits))
     return _if_legal(s, Move("unroll", batch, "row")) if batch > 1 else s
 
 
-def _resident(s: Schedule, card: Card, block: int) -> int:
+def resident(s: Schedule, card: Card, block: int) -> int:
     """The blocks that the card runs at once."""
     nest, each = s.problem.nest(fused=True), card.resident_blocks(block)
     kinds = [accumulator_for(total, s.problem.index) for total in nest.totals]
@@ -177,7 +177,7 @@ def _resident(s: Schedule, card: Card, block: int) -> int:
     return card.sms * each
 
 
-def _goes_across(problem: Problem) -> bool:
+def goes_across(problem: Problem) -> bool:
     """Whether an element's nearest neighbour in memory is in the next row."""
     nest = problem.nest(fused=True)
     if not nest.kept or not nest.accesses:
@@ -194,7 +194,7 @@ def _if_legal(s: Schedule, *alternatives: Move) -> Schedule:
     return s
 
 
-def _power_of_two_in(limit: int) -> int:
+def power_of_two_in(limit: int) -> int:
     return 1 << (max(limit, 1).bit_length() - 1)
 
 

@@ -44,6 +44,30 @@ def apply(schedule: Schedule, *moves: Move) -> Schedule:
     return schedule
 
 
+def moves_to(s: Schedule) -> Schedule:
+    """The schedule that has these fields, made by moves, so that an illegal one is refused."""
+    wanted = [
+        (s.fused, Move("fuse")),
+        (s.rows_on_blocks, Move("bind", "row", "blocks")),
+        (s.rows > 1, Move("bind", "row", "threads", s.rows)),
+        (s.factor > 1, Move("split", s.factor)),
+        (s.rfactored, Move("rfactor")),
+        (s.threaded, Move("bind", "i", "threads")),
+        (s.predicate, Move("store_predicate")),
+        (s.reordered, Move("reorder")),
+        (s.crossing != "serial", Move("cross_thread", s.crossing)),
+        (s.peeled, Move("peel")),
+        (s.width > 1, Move("vectorise", s.width)),
+        (s.loads > 1, Move("unroll", s.loads)),
+        (s.batch > 1, Move("unroll", s.batch, "row")),
+        (s.cached, Move("cache")),
+        (s.staged, Move("stage")),
+        (s.blocks > 1, Move("bind", "i", "blocks", s.blocks)),
+    ]
+    plain = Schedule(s.problem, fixed_grid=s.fixed_grid)
+    return apply(plain, *(move for made, move in wanted if made))
+
+
 def _split(s: Schedule, factor: int) -> Schedule:
     return replace(s, factor=_whole("the factor", factor, 2, LARGEST_BLOCK))
 

@@ -1,7 +1,7 @@
 """What is to be scheduled: a formula with its types, at the sizes that it should be fast for."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -45,11 +45,16 @@ class Problem:
         dtype: DType = DTYPES["f32"],
         shape: tuple[int, ...] | None = None,
         dtypes: Mapping[str, DType] | None = None,
+        scalars: Collection[str] = (),
+        outputs: Collection[str] = (),
     ) -> "Problem":
-        """`shape` is that of the array with the most axes. Raises if one kernel cannot do it."""
+        """`shape` is that of the array with the most axes. Raises if one kernel cannot do it.
+
+        `dtypes`, `scalars` and `outputs` are those of `bind`.
+        """
         formula = named_results(parse_formula(formula) if isinstance(formula, str) else formula)
-        options = {"dtypes": dtypes, "rank": len(shape) if shape else None}
-        tree, names = bind(formula, dtype, **options), {}  # type: ignore[arg-type]
+        options = {"dtypes": dtypes, "scalars": scalars, "rank": len(shape) if shape else None}
+        tree, names = bind(formula, dtype, outputs=outputs, **options), {}  # type: ignore[arg-type]
         with suppress(FormulaError):  # too many intermediates to keep their names
             full = bind(formula, dtype, outputs=formula.defined, **options)  # type: ignore[arg-type]
             results = {output.name for output in tree.outputs}

@@ -1,5 +1,6 @@
 """A stage's source and its diff, for a terminal or a page. Piped, they are a file and a patch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import unified_diff
 from itertools import dropwhile
@@ -30,7 +31,7 @@ def read_rows(path: Path, *, preamble: bool = True, only: str | None = None) -> 
         if not text:
             raise ReducelabError(f"{path.name} does not contain {only!r}")
     rows = text.splitlines()
-    return rows if preamble else list(dropwhile(_is_prose, rows))
+    return rows if preamble else list(dropwhile(is_prose, rows))
 
 
 def source_listing(rows: list[str]) -> Listing:
@@ -40,9 +41,12 @@ def source_listing(rows: list[str]) -> Listing:
 
 def diff_listing(before: Path, after: Path, *, preamble: bool = True) -> Listing:
     old, new = (read_rows(path, preamble=preamble) for path in (before, after))
-    rows = unified_diff(old, new, before.name, after.name, lineterm="")
+    return diff_of(unified_diff(old, new, before.name, after.name, lineterm=""))
+
+
+def diff_of(rows: Iterable[str]) -> Listing:
     return Listing([[Span(row, _DIFF_ROLES.get(row[0], "plain"))] for row in rows])
 
 
-def _is_prose(row: str) -> bool:
+def is_prose(row: str) -> bool:
     return row.startswith("//") and not row.startswith("// reducelab:")

@@ -18,15 +18,17 @@ SYMBOLS: dict[str, Any] = {name: symbol for symbol, name in OPERATORS.items()}
 def launch_line(s: Schedule, formula: Formula, names: Mapping[str, str]) -> str:
     tree = s.problem.tree
     block = ",".join(map(str, s.block[: 1 + (s.block[1] > 1)]))
-    grid = re.sub(r"\$(\w+)", lambda found: names[found[1]], _grid(s))
+    grid = re.sub(r"\$(\w+)", lambda found: names[found[1]], grid_text(s))
     settings = [f'computes="{spell_formula(formula, tree, names)}"']
     settings += [f'grid="{grid}"' if " " in grid else f"grid={grid}", f"block={block}", "shared=0"]
+    if s.blocks > 1 and any(not each.node.shape for each in tree.outputs):
+        settings.append("output=total")
     scalars = (each.name for each in tree.inputs if not each.shape)
     settings += [f"{names[n]}={USUAL_SCALARS[n]}" for n in scalars if n in USUAL_SCALARS]
     return f"// reducelab: {' '.join(settings)}"
 
 
-def _grid(s: Schedule) -> str:
+def grid_text(s: Schedule) -> str:
     """`Schedule.grid`, in terms of the formula's sizes."""
 
     def covering(size: str, each: int) -> str:

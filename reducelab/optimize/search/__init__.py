@@ -1,0 +1,1 @@
+"""`reducelab optimize`: find the bottleneck, try a technique, and keep it if it helps."""

@@ -1,0 +1,1 @@
+"""What `optimize` shows and writes: its table, the steps' files, a worklog and a script."""

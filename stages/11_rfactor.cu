@@ -1,60 +1,56 @@
 // Stage 11, rfactor: along axes, with a split, partials, a cross-thread step and a store predicate.
 //
 // What changed: there is one answer for each row. As in TVM's rfactor, thread j of a row's FACTOR
-// threads reduces packets j, j + FACTOR, ..., and then the threads combine their partials.
-// Why it helps: the split is free to follow the shape. Short rows get few threads, which take
-// a BATCH of rows to keep enough bytes in flight. Columns put neighbouring threads on neighbouring
-// rows. A few long rows are shared among gridDim.y blocks, whose totals a second launch combines.
-// Still slow: columns, and rows whose elements are not neighbours, load one element at a time.
+// threads reduces pieces j, j + FACTOR, ..., and then the threads combine their partials.
+// Why it helps: the split is free to follow the shape. Short rows get few threads. Columns put
+// neighbouring threads on neighbouring rows. A few long rows are shared among gridDim.y blocks,
+// whose totals a second launch combines.
+// Still slow: a thread has one load in flight, and a narrow one unless rows are whole float4s.
 //
-// reducelab: block=256 per_thread=4 load_bytes=16
+// reducelab: block=256 per_thread=4
 #include "axes.cuh"
-#include "packet.cuh"
 #include "reduction.cuh"
-#include "rows.cuh"
-#include "shuffle.cuh"
-#include "staged.cuh"
 
-extern "C" __global__ void __launch_bounds__(BLOCK, 1)  // the 1 keeps the loads together, as in 9
-reduce(const In* __restrict__ in, Acc* out, Layout layout) {
+constexpr unsigned ROWS = BLOCK / FACTOR;  // rows in a block
+constexpr unsigned WIDTH = sizeof(In) < sizeof(float4) ? sizeof(float4) / sizeof(In) : 1;
+
+extern "C" __global__ void reduce(const In* in, Acc* out, Layout layout) {
     extern __shared__ Acc tile[];
     unsigned t = threadIdx.x;
 
     // The split. Whichever of j and row moves along memory must move with t, to coalesce.
-    unsigned j = COLUMNS ? t / ROWS : t % FACTOR;
-    Index row = Index(blockIdx.x) * (BATCH * ROWS) + (COLUMNS ? t % ROWS : t / FACTOR);
-    constexpr unsigned NEXT = COLUMNS ? ROWS : 1;  // from thread j to thread j + 1
+    unsigned j = layout.columns ? t / ROWS : t % FACTOR;
+    unsigned next = layout.columns ? ROWS : 1;  // from thread j to thread j + 1
+    Index row = Index(blockIdx.x) * ROWS + (layout.columns ? t % ROWS : t / FACTOR);
+    bool in_range = row < layout.kept.count;
 
-    // Each thread's partials: its share of each row, reduced in a register.
-    Acc partials[BATCH];
-    if constexpr (READING == STAGED) read_staged(partials, in, layout, j);
-    else read_in_place(partials, in, layout, row, j);
-
-    constexpr bool ALIGNED = !COLUMNS && BLOCK % 32 == 0 && (32 % FACTOR == 0 || FACTOR % 32 == 0);
-    constexpr unsigned LANES = !ALIGNED ? 1 : FACTOR < 32 ? FACTOR : 32;
-    static_assert(BATCH == 1 || LANES == FACTOR, "a batch's rows would race for the tile");
-    #pragma unroll
-    for (unsigned b = 0; b < BATCH; ++b, row += ROWS) {
-        // The cross-thread step: shared memory, then shuffles if no row straddles a warp's edge.
-        Acc mine = partials[b];
-        #pragma unroll
-        for (unsigned s = HALF<FACTOR>; s >= LANES; s /= 2) {
-            if (j >= s && j < 2 * s) tile[t] = mine;
-            __syncthreads();  // the upper half is stored before the lower half reads it
-            if (j < s && j + s < FACTOR) mine = combine(mine, tile[t + s * NEXT]);
+    // The partials: each thread reduces its share of the row in a register.
+    const In* start = in + layout.kept.offset(row);
+    Index length = in_range ? layout.reduced.count : 0;
+    Index first = blockIdx.y * FACTOR + j, stride = gridDim.y * FACTOR;
+    Acc mine = identity();
+    if (WIDTH > 1 && layout.wide) {
+        for (Index i = first * WIDTH; i < length; i += stride * WIDTH) {
+            float4 packet = *reinterpret_cast<const float4*>(start + layout.reduced.offset(i));
+            In x[WIDTH];
+            memcpy(x, &packet, sizeof(x));
+            for (unsigned e = 0; e < WIDTH; ++e) mine = combine(mine, map(x[e], i + e));
         }
-        if (j < LANES) mine = warp_reduce<LANES>(mine);
-
-        // The store. Only thread 0 of a row holds its total, and the last block has spare rows.
-        bool in_range = row < layout.kept.count;
-        Index slot = row * gridDim.y + blockIdx.y;
-        if (PREDICATE) {
-            if (j == 0 && in_range) out[slot] = mine;
-        } else {
-            // Before TVM's fix, every thread stored the total, and no other warp waited for it.
-            if (j == 0) tile[t] = mine;
-            __syncwarp();
-            if (in_range) out[slot] = tile[t - j * NEXT];
-        }
+    } else {
+        for (Index i = first; i < length; i += stride)
+            mine = combine(mine, map(start[layout.reduced.offset(i)], i));
     }
+
+    // The cross-thread step: a tree for each row, which starts at a power of two.
+    tile[t] = mine;
+    __syncthreads();  // the tile is full before anyone reads it
+    #pragma unroll
+    for (unsigned s = 512; s > 0; s /= 2) {
+        if (s >= FACTOR) continue;
+        if (j < s && j + s < FACTOR) tile[t] = combine(tile[t], tile[t + s * next]);
+        __syncthreads();  // this level is written before the next one reads it
+    }
+
+    // The store. Before TVM's fix, all of a row's threads made it.
+    if (in_range && (j == 0 || !PREDICATE)) out[row * gridDim.y + blockIdx.y] = tile[t - j * next];
 }

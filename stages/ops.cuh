@@ -114,29 +114,6 @@ template <class T> struct Welford {
     }
 };
 
-// fraction * 2^exponent. A product kept like this cannot overflow or underflow on the way, so its
-// answer does not depend on whether a zero or a tiny factor comes early or late.
-template <class T, class E = long long> struct Scaled { T fraction; E exponent; };
-
-// Moves a number's exponent out of it, exactly. Zero, infinity and NaN stay what they are.
-template <class E> __device__ Scaled<float, E> rescaled(float x, E exponent) {
-    int bits = min(__float_as_int(x) & 0x7f800000, 0x7e800000);
-    return {x * __int_as_float(0x7f000000 - bits), exponent + ((bits >> 23) - 127)};
-}
-template <class E> __device__ Scaled<double, E> rescaled(double x, E exponent) {
-    int bits = min(int(__double_as_longlong(x) >> 52) & 0x7ff, 0x7fd);
-    return {x * __longlong_as_double((0x7fell - bits) << 52), exponent + (bits - 1023)};
-}
-
-template <class T> struct ScaledProd {
-    using Acc = Scaled<T>;
-    static __device__ Acc identity() { return {1, 0}; }
-    static __device__ Acc map(Element x, Index) { return rescaled(T(x), 0ll); }
-    static __device__ Acc combine(Acc a, Acc b) {
-        return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
-    }
-};
-
 template <class A, class B> struct Pair { A first; B second; };
 
 // Two ops over one read of the input. Fused<A, Fused<B, C>> makes three.

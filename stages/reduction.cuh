@@ -7,6 +7,8 @@
 #define REDUCELAB_ELEMENT float
 #define REDUCELAB_INDEX unsigned
 #define REDUCELAB_BLOCK 128
+#define REDUCELAB_PER_THREAD 4
+#define REDUCELAB_MOST_BLOCKS 8192  // the largest grid that will be launched
 #endif
 
 #if defined(REDUCELAB_F16)

@@ -62,13 +62,13 @@ class Root:
     ufunc: np.ufunc | None = None
     own: OwnCode | None = None
     extended: bool = False
-    """Whether it has a field for what one number loses: a mean's low digits, a product's range."""
+    """Whether a variance has a field for its mean's low digits."""
 
     @property
     def scalar(self) -> bool:
         if self.own:
             return not self.own.struct_bytes
-        return self.name not in (*ARGS, "var") and not self.extended
+        return self.name not in (*ARGS, "var")
 
     @property
     def neutral(self) -> Any:
@@ -87,8 +87,6 @@ class Root:
         if self.name == "var":
             numbers = ["mean", "m2", "mean_low"] if self.extended else ["mean", "m2"]
             return np.dtype([("count", index.numpy), *((name, number) for name in numbers)])
-        if self.extended:
-            return np.dtype([("fraction", number), ("exponent", np.int64)])
         return number
 
     def finish(self, totals: Array, count: int) -> Array:
@@ -106,10 +104,6 @@ class Root:
                 # An infinite element makes it NaN, though the last merge alone gives infinity.
                 sound = (totals["count"] == count) & np.isfinite(totals["mean"])
                 return np.where(sound, variance, np.nan)
-            if self.extended:
-                # Any exponent this far out gives zero or infinity, and ldexp takes only 32 bits.
-                exponents = totals["exponent"].clip(-(2**16), 2**16).astype(np.int32)
-                return np.asarray(np.ldexp(totals["fraction"], exponents))
         return totals
 
 
@@ -158,8 +152,6 @@ class Op:
         for root, part in zip(self.roots, self.split(identity), strict=True):
             if root.name in ARGS:
                 part[0] = root.neutral, self.index.limits[1]
-            elif root.name == "prod" and root.extended:
-                part["fraction"] = root.neutral
             else:
                 part[0] = root.neutral
         return identity
@@ -183,13 +175,3 @@ class Op:
     def plain(self) -> "Op":
         """As a kernel with its own struct does it: a variance is (count, mean, m2) and no more."""
         return replace(self, roots=tuple(replace(root, extended=False) for root in self.roots))
-
-    def with_scaled_products(self) -> "Op":
-        """With products of floats that cannot overflow or underflow on the way. They are tuples."""
-        roots = (
-            replace(root, cpp=f"ScaledProd<{root.number.cpp}>", extended=True)
-            if root.name == "prod" and root.number.floating
-            else root
-            for root in self.roots
-        )
-        return replace(self, roots=tuple(roots))

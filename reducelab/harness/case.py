@@ -21,7 +21,6 @@ from reducelab.harness.layout import Layout, lay_out, normalise_axes
 from reducelab.harness.passes import Passes, Plan
 from reducelab.harness.planning import plan_launch, plan_passes
 from reducelab.harness.program import Program
-from reducelab.harness.schedule import Schedule
 from reducelab.harness.signature import Shape
 from reducelab.sim.outcome import Outcome
 
@@ -138,7 +137,6 @@ def attempting(
     case: Case,
     device: Device,
     progress: Progress | None = None,
-    schedule: Schedule | None = None,
     *,
     finish_on_host: bool = False,
 ) -> Iterator[Attempt]:
@@ -150,7 +148,7 @@ def attempting(
         for name, array in packed(program, given).items():
             stack.callback(device.free, buffer := device.upload(array, name))
             addresses[name] = buffer.address
-        plan = plan_case(program, case, device.card, addresses, schedule, finish_on_host)
+        plan = plan_case(program, case, device.card, addresses, finish_on_host)
         passes = stack.enter_context(Passes(plan, device))
         outcomes = device.run(passes.launches, progress)
         answers = passes.read() if all(each.finished for each in outcomes) else None
@@ -164,14 +162,13 @@ def plan_case(
     case: Case,
     card: Card,
     addresses: Mapping[str, int],
-    schedule: Schedule | None = None,
     finish_on_host: bool = False,
 ) -> Plan:
     if not program.is_op:
         return plan_launch(program, case.sizes, addresses, card, finish_on_host=finish_on_host)
     address = addresses.get(program.signature.source, 0)
     layout = contiguous(program.op, case.data.shape, case.axes, address)
-    return plan_passes(program, layout, card, schedule, finish_on_host=finish_on_host)
+    return plan_passes(program, layout, card, finish_on_host=finish_on_host)
 
 
 def attempt(
@@ -179,13 +176,10 @@ def attempt(
     case: Case,
     device: Device,
     progress: Progress | None = None,
-    schedule: Schedule | None = None,
     *,
     finish_on_host: bool = False,
 ) -> Attempt:
-    with attempting(
-        program, case, device, progress, schedule, finish_on_host=finish_on_host
-    ) as done:
+    with attempting(program, case, device, progress, finish_on_host=finish_on_host) as done:
         return done
 
 

@@ -14,6 +14,9 @@ from reducelab.errors import BadType, BadValue, ReducelabError
 
 PACKET_BYTES = 16
 SECTOR_BYTES = 32
+MOST_AXES = 16
+LAYOUT_BYTES = 2 * 8 * (2 + 2 * MOST_AXES) + 8
+"""Of the struct in stages/axes.cuh."""
 
 
 class BadAxis(ReducelabError, np.exceptions.AxisError):
@@ -83,12 +86,18 @@ class Layout:
         whole = all(step * self.itemsize % nbytes == 0 for step in (inner.size, *strides))
         return whole and inner.stride == 1 and self.address % nbytes == 0
 
-    def argument(self, index_bytes: int) -> np.void:
+    def argument(self, *, wide: bool) -> np.void:
         """The `Layout` struct of stages/axes.cuh."""
         words: list[int] = []
         for count, axes in ((self.rows, self.kept), (self.length, self.reduced)):
-            words += [count, *(axis.size for axis in axes), *(axis.stride for axis in axes)]
-        return np.void(np.array(words, f"<i{index_bytes}").tobytes())
+            if (spare := MOST_AXES - len(axes)) < 0:
+                raise ReducelabError(
+                    f"stage 11 keeps at most {MOST_AXES} axes, and reduces as many"
+                )
+            sizes, strides = zip(*reversed(axes), *[Axis(1, 0)] * spare, strict=True)
+            words += [count, len(axes), *sizes, *strides]
+        flags = np.array([self.columns, wide], "<i4")
+        return np.void(np.array(words, "<i8").tobytes() + flags.tobytes())
 
     def shape_output(self, rows: NDArray[Any]) -> NDArray[Any]:
         """One value for each row, as an array of the output's shape."""

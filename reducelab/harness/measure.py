@@ -140,17 +140,17 @@ def _notes(done: Attempt, counted: list[Outcome]) -> tuple[str, ...]:
     plan, notes = done.plan, list(done.plan.program.assumed)
     if not plan.program.checks_answer:
         notes.append("Its answer was not checked, and its bandwidth counts each input once.")
-    if plan.schedule:
-        notes.append(f"Schedule: {plan.schedule}.")
+    if plan.split:
+        notes.append(f"Schedule: {plan.split}.")
     if len({each.unit.text for each in plan.passes}) > 1:
         notes.append(
             f"It cannot reduce its own partial results, so {stage_for_tuples().title} did, "
             "and that is in the time."
         )
-    if plan.schedule and not plan.program.predicate and counted and counted[0].counters:
+    if plan.split and not plan.program.predicate and counted and counted[0].counters:
         stores, outputs = counted[0].counters["global_store_lanes"], plan.passes[0].output.size
         # The predicate would leave one thread in `factor`. A tuple may take it several stores.
-        extra = stores - stores // plan.schedule.factor
+        extra = stores - stores // plan.split.factor
         notes.append(
             f"Without the predicate, threads made {stores:,} stores for {outputs:,} outputs: "
             f"{extra:,} extra stores."

@@ -14,7 +14,7 @@ from reducelab.formula.reference import merge_partials
 from reducelab.formula.tree import Reduce, lengths
 from reducelab.harness.layout import Layout
 from reducelab.harness.program import Program
-from reducelab.harness.schedule import Schedule
+from reducelab.harness.row_split import RowSplit
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Plan:
     sizes: Mapping[str, int]
     layout: Layout | None = None
     """Of an op's input."""
-    schedule: Schedule | None = None
+    split: RowSplit | None = None
 
     @property
     def result_shapes(self) -> list[tuple[int, ...]]:

@@ -19,8 +19,7 @@ from reducelab.harness.kernels import stage_for_axes, stage_for_tuples
 from reducelab.harness.layout import Axis, Layout, lay_out
 from reducelab.harness.passes import Output, Plan, PlannedLaunch
 from reducelab.harness.program import Program, holds
-from reducelab.harness.ragged_rows import Reading, run_bytes
-from reducelab.harness.schedule import Schedule, batched, choose_schedule
+from reducelab.harness.row_split import RowSplit, choose_split
 from reducelab.harness.settings import Settings
 
 TVM_FACTOR = 16
@@ -58,7 +57,6 @@ def plan_passes(
     program: Program,
     layout: Layout,
     card: Card,
-    schedule: Schedule | None = None,
     *,
     finish_on_host: bool = False,
 ) -> Plan:
@@ -69,11 +67,13 @@ def plan_passes(
         program = _with_parameters(program)
     signature = program.signature
     sizes = signature.sizes((layout.rows, layout.length)[-len(signature.axes) :])
+    split = None
     if layout.rows == 0 and not program.whole_array:
         passes = []
     elif program.takes_axes:
-        schedule = schedule or _default_schedule(program, layout, card)
-        passes = list(_passes_along_axes(program, layout, card, schedule))
+        factor = program.factor or (None if program.predicate else TVM_FACTOR)
+        split = choose_split(layout, card, program.block, factor, loads=program.per_thread)
+        passes = list(_passes_along_axes(program, layout, card, split))
     else:
         _require_rows(program, layout)
         passes = [first := first_pass(program, sizes, card)]
@@ -82,7 +82,7 @@ def plan_passes(
             finisher = (program, unit) if unit else _finisher(program.op)
             passes += _later_passes(*finisher, first.output)
     inputs = {signature.source: layout.address}
-    return Plan(program, inputs, tuple(passes), sizes, layout, schedule)
+    return Plan(program, inputs, tuple(passes), sizes, layout, split)
 
 
 def _require_rows(program: Program, layout: Layout) -> None:
@@ -169,50 +169,29 @@ def _finisher(op: Op) -> tuple[Program, Unit]:
     return finisher, finisher.unit()
 
 
-def _default_schedule(program: Program, layout: Layout, card: Card) -> Schedule:
-    factor = program.factor or (None if program.predicate else TVM_FACTOR)
-    loads, ragged = program.per_thread, bool(program.load_bytes)
-    schedule = choose_schedule(layout, card, program.block, factor, loads=loads, ragged=ragged)
-    return schedule if factor else batched(schedule, layout, card, program.op.accumulator.itemsize)
-
-
 def _passes_along_axes(
-    program: Program, layout: Layout, card: Card, schedule: Schedule
+    program: Program, layout: Layout, card: Card, split: RowSplit
 ) -> Iterator[PlannedLaunch]:
-    yield (first := _axes_pass(program, layout, schedule))
-    if schedule.splits > 1:
-        partials = lay_out(0, 1, (layout.rows, schedule.splits), axis=1)
-        merging = replace(choose_schedule(partials, card, program.block, packets=False), splits=1)
+    yield (first := _axes_pass(program, layout, split))
+    if split.splits > 1:
+        partials = lay_out(0, 1, (layout.rows, split.splits), axis=1)
+        merging = replace(choose_split(partials, card, program.block, wide=False), splits=1)
         yield _axes_pass(replace(program, predicate=True), partials, merging, first)
 
 
 def _axes_pass(
-    program: Program, layout: Layout, schedule: Schedule, after: PlannedLaunch | None = None
+    program: Program, layout: Layout, split: RowSplit, after: PlannedLaunch | None = None
 ) -> PlannedLaunch:
-    program = replace(program, block=schedule.block, per_thread=schedule.loads)
-    if schedule.reading == Reading.STAGED and program.shared is None:
-        program = replace(program, shared=run_bytes(layout, schedule.rows * schedule.batch))
-    index = program.op.index
+    program = replace(program, block=split.block)
     later: dict[str, Any] = {"LATER_PASS": 1} if after and not program.op.maps_to_itself else {}
-    unit = program.unit(
-        FACTOR=schedule.factor,
-        BATCH=schedule.batch,
-        COLUMNS=int(schedule.columns),
-        READING=schedule.reading.name,
-        WIDTH=schedule.width,
-        PREDICATE=int(program.predicate),
-        KEPT_RANK=len(layout.kept),
-        REDUCED_RANK=len(layout.reduced),
-        OFFSET=DTYPES[index.name.replace("u", "i")].cpp,
-        **later,
-    )
-    grid = (-(-layout.rows // (schedule.rows * schedule.batch)), schedule.splits, 1)
+    unit = program.unit(FACTOR=split.factor, PREDICATE=int(program.predicate), **later)
+    grid = (-(-layout.rows // split.rows), split.splits, 1)
     shape = grid, (program.block, 1, 1), program.shared_bytes
     require_launchable(program, Geometry(*shape, {}))
     source = after.output.name if after else program.signature.source
     name = f"{source}'" if after else program.signature.result
-    out = Output(name, program.op.accumulator, layout.rows * schedule.splits)
-    share, merges = -(-layout.length // schedule.splits), program.block.bit_length()
-    given = source, name, layout.argument(index.itemsize)
-    depths = -(-share // schedule.factor) + merges, share + merges
+    out = Output(name, program.op.accumulator, layout.rows * split.splits)
+    share, merges = -(-layout.length // split.splits), program.block.bit_length()
+    given = source, name, layout.argument(wide=split.width > 1)
+    depths = -(-share // split.factor) + merges, share + merges
     return PlannedLaunch(unit, *shape, given, (out,), *depths)

@@ -11,6 +11,7 @@ from reducelab.formula.parser import parse_formula
 from reducelab.formula.tree import Input, Reduce
 from reducelab.harness.binding import Binder
 from reducelab.harness.kernels import stage_for_tuples
+from reducelab.harness.layout import LAYOUT_BYTES
 from reducelab.harness.program import (
     Program,
     holds,
@@ -114,11 +115,10 @@ def _in_order(out: Parameter, op: Op) -> bool:
 
 
 def _takes_layout(program: Program) -> bool:
-    """With one kept axis and one reduced, the Layout of axes.cuh is six indices."""
     if [each.pointer for each in program.parameters] != [True, True, False]:
         return False
     layout = program.parameters[2]
-    fits = layout.dtype == "other" and layout.itemsize == 6 * program.op.index.itemsize
+    fits = layout.dtype == "other" and layout.itemsize == LAYOUT_BYTES
     return fits and program.file.uses_macros
 
 

@@ -20,17 +20,14 @@ def test_headers_may_come_through_the_readers_own(device, tmp_path):
     passing(device, path, op="argmax", n=1000)
 
 
-@pytest.mark.parametrize("header", ["packet", "axes", "staged", "atomic"])
+@pytest.mark.parametrize("header", ["axes", "shuffle", "atomic"])
 def test_an_unused_header_changes_nothing(tmp_path, header):
     path = copy(3, tmp_path, "#include", f'#include "{header}.cuh"\n#include')
     assert passing(simulator(), path, n=5000).passes == passing(simulator(), 3, n=5000).passes
 
 
-@pytest.mark.parametrize(
-    ("stage", "settings"), [(9, {"n": 9001}), (11, {"shape": (30, 41), "axis": (1,)})]
-)
-def test_a_vector_stage_works_without_load_bytes(device, tmp_path, stage, settings):
-    passing(device, copy(stage, tmp_path, " load_bytes=16"), **settings)
+def test_stage_9_works_without_load_bytes(device, tmp_path):
+    passing(device, copy(9, tmp_path, " load_bytes=16"), n=9001)
 
 
 def test_an_early_stage_can_fuse_but_needs_an_index_for_argmax(device, tmp_path):

@@ -8,7 +8,7 @@ from reducelab.harness.configure import configure
 from reducelab.harness.kernels import open_kernel
 from reducelab.harness.layout import Axis, lay_out
 from reducelab.harness.planning import plan_passes
-from reducelab.harness.schedule import choose_schedule
+from reducelab.harness.row_split import choose_split
 from reducelab.harness.settings import Settings
 
 H100 = load_card("h100")
@@ -49,7 +49,7 @@ def test_adjacent_axes_collapse():
 )
 def test_schedules_fill_the_card(shape, axis):
     layout = lay_out(0, 4, shape, axis=axis)
-    schedule = choose_schedule(layout, H100)
+    schedule = choose_split(layout, H100)
     assert schedule.columns == (axis == 0)
     assert layout.rows * schedule.factor * schedule.splits >= H100.sms * H100.threads_per_sm / 2
 

@@ -206,7 +206,7 @@ def _through_shared(p: Places, work: Lines) -> Lines:
         "};",
         *when([f"{p.length} > {longest}"], [f"return reduce_rows({', '.join(runs.values())});"]),
         "",
-        "// The block's rows are short, and one run of memory: wide loads take it to shared memory.",
+        "// The block's short rows are one run of memory: wide loads take it to shared memory.",
         f"int run = {times(f'({left} < {p.block_rows} ? {left} : {p.block_rows})', p.length)};",
         *rooms,
         *(f"{copy}({rows[each]}, {runs[each]}, run);" for each in staged if each in read),

@@ -4,7 +4,7 @@ import difflib
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from reducelab.optimize.moves import apply
 from reducelab.optimize.problem import Problem
 from reducelab.optimize.running import Run
 from reducelab.optimize.schedule import Move
+
+if TYPE_CHECKING:
+    from reducelab.report.check import CheckReport
 
 
 def schedule(
@@ -131,6 +134,12 @@ class Schedule:
         """Write the CUDA, for `check`, `run`, `explain`, `trace` or nvcc."""
         write_file(Path(path), self.cuda())
         return Path(path)
+
+    def check(self) -> "CheckReport":
+        """What `reducelab.check` finds in the CUDA."""
+        from reducelab.api.check import check
+
+        return check(self.cuda())
 
     def run(self, *, device: str = "auto", **arrays: Any) -> Any:
         """The kernel's results for these arrays, which are converted to the schedule's dtype.

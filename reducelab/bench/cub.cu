@@ -80,6 +80,26 @@ EXPORT int argmax(void* scratch, size_t* bytes, const unsigned char* in, int* ou
 #endif
 }
 
+// For a dot product, y follows x in memory.
+template <class T> struct ProductAt {
+    const T *x, *y;
+    static __host__ __device__ float times(float a, float b) { return a * b; }
+    static __host__ __device__ float times(float4 a, float4 b) {
+        return (a.x * b.x + a.y * b.y) + (a.z * b.z + a.w * b.w);
+    }
+    __host__ __device__ float operator()(int i) const { return times(x[i], y[i]); }
+};
+
+template <class T> int sum_products(void* scratch, size_t& bytes, const T* x, float* out, int n) {
+    thrust::counting_iterator<int> i(0);
+    auto products = thrust::make_transform_iterator(i, ProductAt<T>{x, x + n});
+    return cub::DeviceReduce::Sum(scratch, bytes, products, out, n);
+}
+
+EXPORT int dot(void* scratch, size_t* bytes, const float* x, float* out, int, int n) {
+    return sum_products(scratch, *bytes, x, out, n);
+}
+
 // The best forms: what someone who knows CUB well would write.
 
 // The host makes the variance from the two sums. That is the cheapest way there is, though it
@@ -101,6 +121,11 @@ EXPORT int fused_in_one_pass(void* scratch, size_t* bytes, const float* in, Stat
                              int n) {
     Statistics none{0, INFINITY, -INFINITY, 0};
     return map_reduce(scratch, *bytes, in, out, n, MergeStatistics{}, StatisticsOfOne{}, none);
+}
+
+// Through an iterator, CUB cannot widen the loads itself.
+EXPORT int dot_by_fours(void* scratch, size_t* bytes, const float4* x, float* out, int, int n) {
+    return sum_products(scratch, *bytes, x, out, n / 4);
 }
 
 // A segmented sum gives each row one block, which leaves most of the card idle if rows are few.

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from reducelab.bench.jobs import Job
+from reducelab.bench.jobs import DOT, Job
 from reducelab.bench.library import Calls, DeviceArray, Library
 from reducelab.compiler import cache
 from reducelab.errors import ReducelabError
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SOURCE = Path(__file__).with_suffix(".cu")
 FILE_NAME = "cub.dll" if sys.platform == "win32" else "cub.so"
-FUNCTIONS = {"sum": "sum", "sum,min,max,var": "fused", "argmax": "argmax"}
+FUNCTIONS = {"sum": "sum", "sum,min,max,var": "fused", "argmax": "argmax", "dot": "dot"}
 FEW_ROWS = 16
 
 
@@ -36,11 +36,16 @@ class Cub(Library):
         number = self._code.version()
         self.version = f"{number // 100_000}.{number // 100 % 1000}.{number % 100}"
 
-    def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
-        return self._calls(FUNCTIONS[job.workload.op], job, x, closing)
+    def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls | None:
+        """Its device layer has no softmax and no layer norm."""
+        name = FUNCTIONS.get(job.workload.op)
+        return self._calls(name, job, x, closing) if name else None
 
     def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
-        forms = {}
+        forms: dict[str, Calls] = {}
+        if job.workload.formula:
+            wide = job.workload == DOT and job.n % 4 == 0
+            return {"float4": self._calls("dot_by_fours", job, x, closing)} if wide else {}
         if job.workload.name == "fused":
             calls = self._calls("fused_in_one_pass", job, x, closing)
 

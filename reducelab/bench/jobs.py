@@ -1,4 +1,4 @@
-"""What `bench` measures: the plain sum, and the cases where libraries are reported weak."""
+"""What `bench` measures: the plain sum, cases where libraries are reported weak, and formulas."""
 
 import math
 from collections.abc import Sequence
@@ -23,15 +23,25 @@ class Workload:
     """The weak case that it counts towards. The rows of each length are one case between them."""
     shape: tuple[int, ...] = (-1,)
     """The -1 grows with the size. The last axis is reduced."""
+    formula: str = ""
+    """If it has one, `op` is only its name."""
 
 
 SUM = Workload("sum", "sum", "f32", LARGEST)
+DOT = Workload("dot", "dot", "f32", 2**27, formula="sum(x[n] * y[n])")
+_SOFTMAX = "exp(x[rows, cols] - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)"
+_LAYER_NORM = (
+    "(x[rows, cols] - mean(x, axis=1)) / sqrt(var(x, axis=1) + eps) * gain[cols] + bias[cols]"
+)
 WORKLOADS = (
     SUM,
     Workload("fused", "sum,min,max,var", "f32", 2**28, "fused"),
     Workload("argmax", "argmax", "u8", 2**28, "argmax"),
     *(Workload(f"rows-{k}", "sum", "f32", 2**26, "rows", (-1, k)) for k in (8, 16, 32, 64)),
     Workload("four-rows", "sum", "f32", 2**26, "four-rows", (4, -1)),
+    DOT,
+    Workload("softmax", "softmax", "f32", 2**26, None, (-1, 1024), _SOFTMAX),
+    Workload("layer-norm", "layer-norm", "f32", 2**26, None, (-1, 1024), _LAYER_NORM),
 )
 
 
@@ -42,7 +52,7 @@ class Job:
 
     @classmethod
     def of(cls, workload: Workload, n: int) -> "Job":
-        free = n // -math.prod(workload.shape)
+        free = max(1, n // -math.prod(workload.shape))
         return cls(workload, tuple(free if size == -1 else size for size in workload.shape))
 
     @property
@@ -51,7 +61,8 @@ class Job:
 
     @property
     def nbytes(self) -> int:
-        return self.n * DTYPES[self.workload.dtype].itemsize
+        """That must move. A formula has a second input, or a result, as large as x."""
+        return self.n * DTYPES[self.workload.dtype].itemsize * (2 if self.workload.formula else 1)
 
     @property
     def axis(self) -> int | None:
@@ -77,5 +88,5 @@ def choose_jobs(names: Sequence[str], smallest: int, largest: int) -> list[Job]:
         n = smallest
         while n < last:
             rest.append(Job.of(workload, n))
-            n *= 16 if workload.weakness else 4
+            n *= 4 if workload == SUM else 16
     return list(dict.fromkeys(first + rest))

@@ -21,6 +21,8 @@ class DeviceArray:
     address: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    others: tuple["DeviceArray", ...] = ()
+    """A formula's other inputs, in the order that it names them. They follow it in memory."""
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

@@ -5,54 +5,30 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-import reducelab
 from reducelab.bench.cub import Cub
+from reducelab.bench.inputs import Inputs, inputs_for
 from reducelab.bench.jobs import Job
 from reducelab.bench.library import Calls, DeviceArray, Library
+from reducelab.bench.ours import Ours
 from reducelab.bench.peers import CuPy, GpuArray, PyTorch
 from reducelab.devices.choose import choose_device
 from reducelab.devices.driver import GpuUnavailable
 from reducelab.errors import ReducelabError
-from reducelab.formula.answers import judge
-from reducelab.formula.dtypes import DTYPES
-from reducelab.formula.ops import Op, find_op
-from reducelab.harness.case import Case
 from reducelab.harness.host_memory import require_memory
 from reducelab.harness.ladder import Progress
-from reducelab.harness.layout import normalise_axes
-from reducelab.optimize.array_views import View
-from reducelab.optimize.reducer import reduction_job
-from reducelab.optimize.running import Run
 
 if TYPE_CHECKING:
     from reducelab.devices.gpu import GpuDevice
 
 PEERS: tuple[type[Library], ...] = (Cub, PyTorch, CuPy, GpuArray)
-DEPTH = 4096
-"""The roundings that anyone's variance is allowed. The other answers must be exact."""
 CALLING_S = 0.05
 FEWEST_CALLS, MOST_CALLS = 3, 1001
 NO_MEMORY = "lack of memory"
-
-
-class Ours(Library):
-    name = "reducelab"
-    version = reducelab.__version__
-
-    def __init__(self, device: "GpuDevice", reduce: Callable[..., Any]) -> None:
-        self.device, self._reduce = device, reduce
-
-    def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
-        """The kernels that are timed are the ones that `reduce` plans."""
-        view = View(x.address, job.workload.dtype, x.shape, None)
-        ours = reduction_job(_op(job), view, normalise_axes(job.axis, len(x.shape)), self.device)
-        run = closing.enter_context(Run(ours.kernels, self.device, ours.inputs))
-        ops = tuple(job.workload.op.split(","))
-        return Calls(self.device.prepare(run.launches), lambda: self._reduce(x, ops, job.axis))
 
 
 @dataclass(frozen=True)
@@ -91,6 +67,8 @@ class Benchmark:
     peers: Sequence[type[Library]] = PEERS
     seconds: float | None = None
     """No job is started after this long."""
+    evaluate: Callable[..., Any] | None = None
+    """`reducelab.evaluate`, for the jobs that are formulas."""
     results: list[Measurement] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
@@ -113,7 +91,7 @@ class Benchmark:
     def run(self, progress: Progress = lambda *_: None) -> Iterator[Measurement]:
         start = time.monotonic()
         with self.device.context, ExitStack() as closing:
-            libraries: list[Library] = [Ours(self.device, self.reduce)]
+            libraries: list[Library] = [Ours(self.device, self.reduce, self.evaluate)]
             self.versions[Ours.name] = Ours.version
             for kind in self.peers:
                 progress(f"loading {kind.name}", 0)
@@ -148,39 +126,45 @@ class Benchmark:
         return 1.5 * job.nbytes <= self.device.free_bytes()
 
     def _run_job(self, job: Job, libraries: list[Library]) -> Iterator[Measurement]:
-        case = Case.generate(_op(job), job.shape, job.axis)
-        buffer = self.device.upload(case.data, "in")
+        inputs = inputs_for(job)
+        arrays = list(inputs.arrays.values())
+        memory = np.concatenate(arrays, axis=None) if len(arrays) > 1 else arrays[0]
+        buffer = self.device.upload(memory, "in")
         try:
-            x = DeviceArray(buffer.address, job.shape, case.data.dtype)
+            starts = accumulate((each.nbytes for each in arrays), initial=buffer.address)
+            x, *others = (
+                DeviceArray(at, a.shape, a.dtype) for a, at in zip(arrays, starts, strict=False)
+            )
+            x = replace(x, others=tuple(others))
             for library in libraries:
                 with self.device.context, ExitStack() as closing:
-                    measurements = list(self._run_library(library, job, case, x, closing))
+                    measurements = list(self._run_library(library, job, inputs, x, closing))
                 yield from measurements
         finally:
             self.device.free(buffer)
 
     def _run_library(
-        self, library: Library, job: Job, case: Case, x: DeviceArray, closing: ExitStack
+        self, library: Library, job: Job, inputs: Inputs, x: DeviceArray, closing: ExitStack
     ) -> Iterator[Measurement]:
         form = ""
         try:
             with self.device.context:  # which turns the driver's errors into ours
                 if calls := library.prepare(job, x, closing):
-                    yield self._measure(Measurement(job, library.name, "ok"), calls, case)
+                    yield self._measure(Measurement(job, library.name, "ok"), calls, inputs)
                 # A best form may take seconds to compile, so only a case's largest size gets them.
                 if job.n == max(each.n for each in self.jobs if each.workload == job.workload):
                     form = "best form"
                     for form, calls in library.best_forms(job, x, closing).items():
                         blank = Measurement(job, library.name, "ok", form=form)
-                        yield self._measure(blank, calls, case)
+                        yield self._measure(blank, calls, inputs)
         except Exception as error:
             if self.device.context.closed:  # a kernel faulted, so nothing more can run
                 raise ReducelabError(f"{library.name}, on {job}: {error}") from error
             yield Measurement(job, library.name, "failed", message=_one_line(error), form=form)
 
-    def _measure(self, blank: Measurement, calls: Calls, case: Case) -> Measurement:
+    def _measure(self, blank: Measurement, calls: Calls, inputs: Inputs) -> Measurement:
         answers = [np.asarray(each) for each in calls.whole()]
-        if wrong := judge(_op(blank.job), answers, case.expected, DEPTH, blank.job.n):
+        if wrong := inputs.judge(answers):
             return replace(blank, status="wrong", message=wrong.message)
         timing = self.device.time_call(calls.queue)
         return replace(
@@ -207,10 +191,6 @@ def choose_peers(names: str) -> list[type[Library]]:
     if unknown := [name for name in wanted if name not in known]:
         raise ReducelabError(f"there is no peer {unknown[0]!r}: choose from {', '.join(known)}")
     return [known[name] for name in wanted]
-
-
-def _op(job: Job) -> Op:
-    return find_op(job.workload.op, DTYPES[job.workload.dtype])
 
 
 def _call_us(whole: Callable[[], Any]) -> float:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from reducelab.bench.jobs import SUM, Job
+from reducelab.bench.jobs import DOT, SUM, Job
 from reducelab.bench.library import Calls, DeviceArray, Library
+from reducelab.formula.input_shapes import USUAL_SCALARS
 
 if TYPE_CHECKING:
     from reducelab.devices.gpu import GpuDevice
 
-TorchFunction = Callable[[Any], Sequence[Any]]
+Function = Callable[..., Sequence[Any]]
+EPS = USUAL_SCALARS["eps"]
 
 
 class PyTorch(Library):
@@ -23,26 +25,38 @@ class PyTorch(Library):
         self._torch, self.version = torch, str(torch.__version__)
 
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
-        return self._calls(_in_torch(job), x, closing)
+        return self._calls(_in_torch(job, self._torch), x, closing)
 
     def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
         # After a few recompilations of one function, it would fall back to the usual calls.
         self._torch.compiler.reset()
         tuning = {"coordinate_descent_tuning": True}
-        compiled = self._torch.compile(
-            _in_torch(job), dynamic=False, fullgraph=True, options=tuning
-        )
+        # It would hand dot() to cuBLAS, as the usual call does.
+        function = _product_sum if job.workload == DOT else _in_torch(job, self._torch)
+        compiled = self._torch.compile(function, dynamic=False, fullgraph=True, options=tuning)
         return {"torch.compile": self._calls(compiled, x, closing)}
 
-    def _calls(self, function: TorchFunction, x: DeviceArray, closing: ExitStack) -> Calls:
-        tensor = self._torch.as_tensor(x, device="cuda")
+    def _calls(self, function: Function, x: DeviceArray, closing: ExitStack) -> Calls:
+        tensors = [self._torch.as_tensor(each, device="cuda") for each in (x, *x.others)]
         closing.callback(self._torch.cuda.empty_cache)
         return Calls(
-            lambda: function(tensor), lambda: [each.cpu().numpy() for each in function(tensor)]
+            lambda: function(*tensors), lambda: [each.cpu().numpy() for each in function(*tensors)]
         )
 
 
-def _in_torch(job: Job) -> TorchFunction:
+def _product_sum(x: Any, y: Any) -> Sequence[Any]:
+    return [(x * y).sum()]
+
+
+def _in_torch(job: Job, torch: Any) -> Function:
+    if job.workload == DOT:
+        return lambda x, y: [x.dot(y)]
+    if job.workload.op == "softmax":
+        return lambda x: [x.softmax(1)]
+    if job.workload.op == "layer-norm":
+        return lambda x, gain, bias: [
+            torch.nn.functional.layer_norm(x, gain.shape, gain, bias, EPS)
+        ]
     if job.workload.op == "argmax":
         return lambda x: [x.argmax()]
     if job.workload.op == "sum":
@@ -59,14 +73,56 @@ class CuPy(Library):
         self._cupy, self.version = cupy, str(cupy.__version__)
 
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls:
-        array = self._cupy.asarray(x)
+        def softmax(x: Any) -> Sequence[Any]:
+            powers = self._cupy.exp(x - x.max(1, keepdims=True))
+            return [powers / powers.sum(1, keepdims=True)]
+
+        def layer_norm(x: Any, gain: Any, bias: Any) -> Sequence[Any]:
+            spread = self._cupy.sqrt(x.var(1, keepdims=True) + EPS)
+            return [(x - x.mean(1, keepdims=True)) / spread * gain + bias]
+
+        def methods(x: Any) -> Sequence[Any]:
+            return [getattr(x, op)(axis=job.axis) for op in job.workload.op.split(",")]
+
+        formulas: dict[str, Function] = {"softmax": softmax, "layer-norm": layer_norm}
+        formulas["dot"] = lambda x, y: [x.dot(y)]
+        return self._calls(formulas.get(job.workload.op, methods), x, closing)
+
+    def best_forms(self, job: Job, x: DeviceArray, closing: ExitStack) -> dict[str, Calls]:
+        """Its kernel templates, which need no temporary as large as x."""
+        if not job.workload.formula:
+            return {}
+
+        def total(inputs: str, term: str) -> Any:
+            return self._cupy.ReductionKernel(
+                inputs, "T out", term, "a + b", "out = a", "0", "total"
+            )
+
+        def each(inputs: str, value: str) -> Any:
+            return self._cupy.ElementwiseKernel(inputs, "T out", f"out = {value}", "each")
+
+        products, powers = total("T x, T y", "x * y"), total("T x, T m", "exp(x - m)")
+        squares = total("T x, T m", "(x - m) * (x - m)")
+        shares = each("T x, T m, T s", "exp(x - m) / s")
+        scale = f"rsqrtf(s / {job.shape[-1]} + {EPS}f)"
+        normalised = each("T x, T m, T s, T gain, T bias", f"(x - m) * {scale} * gain + bias")
+
+        def softmax(x: Any) -> Sequence[Any]:
+            top = x.max(1, keepdims=True)
+            return [shares(x, top, powers(x, top, axis=1, keepdims=True))]
+
+        def layer_norm(x: Any, gain: Any, bias: Any) -> Sequence[Any]:
+            mean = x.mean(1, keepdims=True)
+            return [normalised(x, mean, squares(x, mean, axis=1, keepdims=True), gain, bias)]
+
+        formulas: dict[str, Function] = {"softmax": softmax, "layer-norm": layer_norm}
+        formulas["dot"] = lambda x, y: [products(x, y)]
+        return {"fused kernels": self._calls(formulas[job.workload.op], x, closing)}
+
+    def _calls(self, function: Function, x: DeviceArray, closing: ExitStack) -> Calls:
+        arrays = [self._cupy.asarray(each) for each in (x, *x.others)]
         closing.callback(self._cupy.get_default_memory_pool().free_all_blocks)
-        methods = [getattr(array, op) for op in job.workload.op.split(",")]
-
-        def queue() -> Sequence[Any]:
-            return [method(axis=job.axis) for method in methods]
-
-        return Calls(queue, lambda: [each.get() for each in queue()])
+        return Calls(lambda: function(*arrays), lambda: [each.get() for each in function(*arrays)])
 
 
 class GpuArray(Library):
@@ -87,7 +143,11 @@ class GpuArray(Library):
     def prepare(self, job: Job, x: DeviceArray, closing: ExitStack) -> Calls | None:
         from pycuda import gpuarray
 
-        if job.workload != SUM:
+        if job.workload not in (SUM, DOT):
             return None
-        array = gpuarray.GPUArray(x.shape, x.dtype, self._pool.allocate, gpudata=x.address)
-        return Calls(lambda: gpuarray.sum(array), lambda: [gpuarray.sum(array).get()])
+        arrays = [
+            gpuarray.GPUArray(each.shape, each.dtype, self._pool.allocate, gpudata=each.address)
+            for each in (x, *x.others)
+        ]
+        function = gpuarray.dot if x.others else gpuarray.sum
+        return Calls(lambda: function(*arrays), lambda: [function(*arrays).get()])

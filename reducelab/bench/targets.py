@@ -6,7 +6,8 @@ from statistics import geometric_mean
 
 from reducelab.bench.cub import Cub
 from reducelab.bench.jobs import SUM, WORKLOADS, Job
-from reducelab.bench.measure import Measurement, Ours
+from reducelab.bench.measure import Measurement
+from reducelab.bench.ours import Ours
 
 LARGE_SUM = 2**28
 

@@ -14,8 +14,8 @@ def command(
         list[str] | None,
         Argument(
             metavar="CASE ...",
-            help="sum, fused, argmax, rows-8, rows-16, rows-32, rows-64 or four-rows. "
-            "By default, all of them.",
+            help="sum, fused, argmax, rows-8, rows-16, rows-32, rows-64, four-rows, dot, "
+            "softmax or layer-norm. By default, all of them.",
         ),
     ] = None,
     smallest: Annotated[str, Option("--from", metavar="SIZE", help="The first size.")] = "2^10",
@@ -36,7 +36,7 @@ def command(
     as_json: options.Json = False,
     save: options.SaveDocument = None,
 ) -> None:
-    """Time reducelab.reduce beside CUB, PyTorch, CuPy and PyCUDA. Needs a GPU.
+    """Time reduce and evaluate beside CUB, PyTorch, CuPy and PyCUDA. Needs a GPU.
 
     They all read the same data on the card, and each is verified before it is timed. It reports
     the kernels' time and the whole Python call's. At each case's largest size, the peers' best
@@ -46,6 +46,7 @@ def command(
     reducelab bench
     reducelab bench sum argmax --to 16M --peers cub,pytorch
     """
+    from reducelab.api.evaluate import evaluate
     from reducelab.api.reduce import reduce
     from reducelab.bench.jobs import choose_jobs
     from reducelab.bench.measure import Benchmark, choose_gpu, choose_peers
@@ -57,7 +58,7 @@ def command(
 
     jobs = choose_jobs(cases or [], parse_size(smallest), parse_size(largest))
     libraries = choose_peers(peers)
-    benchmark = Benchmark(choose_gpu(), reduce, jobs, libraries, seconds)
+    benchmark = Benchmark(choose_gpu(), reduce, jobs, libraries, seconds, evaluate)
     publish(
         benchmark.results,
         benchmark.run,

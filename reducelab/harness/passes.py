@@ -1,7 +1,7 @@
 """The one way to launch: a plan names arrays and passes, and `Passes` gives them memory."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -117,8 +117,6 @@ class Passes:
 
     plan: Plan
     device: Device
-    scratch: Callable[[int, str], Buffer] | None = None
-    """Lends memory by size and name, for callers who cannot wait for it to be allocated."""
     launches: list[Launch] = field(default_factory=list, init=False)
     buffers: dict[str, Buffer] = field(default_factory=dict, init=False)
 
@@ -145,7 +143,7 @@ class Passes:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self.buffers and not self.scratch:
+        while self.buffers:
             self.device.free(self.buffers.popitem()[1])
 
     def download(self, output: Output) -> NDArray[Any]:
@@ -184,8 +182,6 @@ class Passes:
         return replace(launch, grid=(grid[0], grid[1], grid[2]))
 
     def _allocate(self, out: Output) -> Buffer:
-        if self.scratch:
-            return self.scratch(out.nbytes, out.name)
         if out.start and not out.resets:
             return self.device.upload(np.frombuffer(out.start, np.uint8).copy(), out.name)
         return self.device.allocate(out.nbytes, out.name)

@@ -4,7 +4,7 @@ from reducelab.optimize.emitter.expressions import Scope
 from reducelab.optimize.emitter.places import Places
 from reducelab.optimize.emitter.text import Lines, bracketed, indented, spell
 from reducelab.optimize.schedule import Schedule
-from reducelab.optimize.values import Access, Load, Result, Total, Value
+from reducelab.optimize.values import ONE, Access, Load, Result, Total, Value
 
 CROSSINGS = {
     "serial": "one thread combines the partials",
@@ -23,7 +23,18 @@ def describe(s: Schedule) -> str:
         lines.append("copy the block's rows to shared memory")
     if s.cached:
         lines.append(f"keep {', '.join(_element(x.access) for x in nest.reread)} in registers")
-    for phase in nest.phases:
+
+    def named(phase: int) -> Lines:
+        """The formula's own intermediates that have just become known."""
+        ready = [v for v in nest.values if v in nest.names and v not in known and v.phase == phase]
+        defining = []
+        for value in (each for each in ready if not each.per_element):
+            defining.append(f"{nest.names[value]} = {scope.code(value).text}")
+            scope.known[value] = known[value] = nest.names[value]
+        return defining
+
+    for number, phase in enumerate(nest.phases):
+        lines += named(number)
         for totals in [phase] if s.fused else [[total] for total in phase]:
             shared = scope.share((total.operands[0] for total in totals), p.temporary)
             lines += _along(s, shared + [_update(s, total, scope) for total in totals])
@@ -35,6 +46,7 @@ def describe(s: Schedule) -> str:
         if s.blocks > 1:
             how = "after a grid-wide barrier" if s.cooperative else "in the last block to finish"
             lines.append(f"{names} = combine over blocks  # {how}")
+    lines += named(len(nest.phases))
     for access, value, per_element in nest.stores:
         if not per_element:
             store = f"{_element(access)} = {scope.code(value).text}"
@@ -52,6 +64,8 @@ def describe(s: Schedule) -> str:
 
 def _element(access: Access) -> str:
     indices = ["row"] * access.per_row + ["i"] * Load(access.dtype, (), access).per_element
+    if access.row_strides[-1:] == (ONE,):  # a column
+        indices.reverse()
     return f"{access.name}[{', '.join(indices) or 0}]"
 
 

@@ -4,7 +4,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from reducelab.bench.jobs import WORKLOADS, Job
-from reducelab.bench.measure import Benchmark, Measurement, Ours
+from reducelab.bench.measure import Benchmark, Measurement
+from reducelab.bench.ours import Ours
 from reducelab.bench.targets import Target, speedups, targets
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import HEADING_FIELDS, strict

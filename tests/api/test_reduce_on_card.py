@@ -143,3 +143,15 @@ def test_what_cannot_be_read_is_refused(gpu):
     words = ["masked", "complex64", "void16", "byte order", "on a GPU", "context"]
     assert [word in said for word, said in zip(words, refusals, strict=True)] == [True] * 6
     assert empty == [0, 0]
+
+
+def test_a_formula_reads_arrays_on_the_card_and_a_repeated_call_only_launches(gpu):
+    assert gpu("""
+        a, x = Bare(host, host[:, 1:]), Bare(host, host[3, 1:])
+        def product(x=x, scale=2.0):
+            return reducelab.evaluate("sum(a * x, axis=1) * scale", a=a, x=x, scale=scale)
+        right = host[:, 1:] @ host[3, 1:]
+        assert (product() == 2 * right).all() and (product(scale=4.0) == 4 * right).all()
+        assert (product(host[3, 1:]) == 2 * right).all()
+        answer(calls_of(product))
+    """).json() == ["reduce"]

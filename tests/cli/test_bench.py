@@ -1,9 +1,11 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from reducelab.bench import cub
+from reducelab.bench.inputs import inputs_for
 from reducelab.bench.jobs import LARGEST, SMALLEST, WORKLOADS, choose_jobs
 from reducelab.bench.measure import Measurement
 from reducelab.bench.targets import targets
@@ -42,7 +44,8 @@ def test_it_runs_to_the_end_on_the_stand_in(standin, tmp_path):
         for each in document["results"]
         if each["ok"] and each["time_us"] and each["call_us"]
     }
-    assert timed == {("reducelab", each.name) for each in WORKLOADS} | {("PyCUDA", "sum")}
+    theirs = {("PyCUDA", "sum"), ("PyCUDA", "dot")}
+    assert timed == {("reducelab", each.name) for each in WORKLOADS} | theirs
     # CUB goes through the CUDA runtime, which will not start on the stand-in.
     assert "CUB, failed on sum 1K" in run.stdout
     assert [each["ratio"] is None for each in document["targets"]] == [True, True, True, False]
@@ -117,3 +120,15 @@ def test_the_targets_come_from_the_right_jobs():
     met = [each.met_on("NVIDIA H100") for each in targets(without_argmax)]
     assert met == [True, None, None, True]
     assert [each.met_on("Tesla T4") for each in targets(results)] == [None] * 4
+
+
+@pytest.mark.parametrize("name", ["dot", "softmax"])
+def test_a_formulas_judge_sees_one_wrong_element(name):
+    (job,) = choose_jobs([name], 2**17, 2**17)
+    arrays, judge = inputs_for(job)
+    x = arrays["x"].astype(float)
+    right = x @ arrays["y"] if name == "dot" else np.exp(x) / np.exp(x).sum(1, keepdims=True)
+    answer = np.array(right, np.float32)
+    assert judge([answer]) is None
+    answer.flat[-1] *= 1.01
+    assert judge([answer]).kind == "wrong-result"

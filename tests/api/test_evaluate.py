@@ -1,0 +1,99 @@
+"""`reducelab.evaluate`, against NumPy."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import reducelab
+
+SOFTMAX = "exp(x - max(x, axis={0})) / sum(exp(x - max(x, axis={0})), axis={0})"
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture
+def evaluate(device):
+    return partial(reducelab.evaluate, device=device.kind)
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape, np.float32)
+
+
+def close(got, right):
+    assert (np.shape(got), got.dtype) == (np.shape(right), right.dtype)
+    np.testing.assert_allclose(got, right, rtol=2e-5, atol=2e-5)
+
+
+def test_a_dot_product_is_a_numpy_scalar(evaluate):
+    total = evaluate("sum(x * y)", x=np.int8([100, 100]), y=[3, 4])
+    assert (total, type(total)) == (700, np.int64)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [((50, 10), 1), ((9, 1000), 1), ((3, 1031), 1), ((2, 70_000), 1), ((300, 40), 0)],
+)
+def test_a_softmax_of_masked_rows(evaluate, shape, axis):
+    x = np.where(RANDOM.random(shape) < 0.7, -np.inf, 100 * normal(*shape))
+    rows = np.moveaxis(x, axis, 1)
+    rows[0], rows[1, :-1], rows[1, -1] = -np.inf, -np.inf, 5
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(x - x.max(axis, keepdims=True))
+        right = powers / powers.sum(axis, keepdims=True)
+    close(evaluate(SOFTMAX.format(axis), x=x), right)
+
+
+def test_a_whole_arrays_softmax_waits_at_a_grid_barrier(evaluate, compiler):
+    x = normal(100_003)
+    close(evaluate(SOFTMAX.format(0), x=x) * 1000, np.exp(x) / np.exp(x).sum() * 1000)
+
+
+def test_a_layer_norm_takes_scalars_and_keeps_its_dtype(evaluate):
+    x, gain = normal(20, 768), normal(768)
+    formula = "m = mean(x, axis=-1); y = (x - m) / sqrt(var(x, axis=-1) + eps) * gain"
+    right = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 0.5) * gain
+    close(evaluate(formula, x=x, gain=gain, eps=0.5), right)
+    assert evaluate(formula, x=np.float16(x), gain=np.float16(gain)).dtype == np.float16
+
+
+def test_views_are_read_where_they_lie_and_no_input_changes(evaluate):
+    a, x = normal(64, 96), normal(128)
+    close(evaluate("sum(a * x, axis=1)", a=a.T, x=x[::-2]), a.T @ x[::-2])
+    before = x.copy()
+    close(evaluate("x = x / max(x)", x=x), before / before.max())
+    assert (x == before).all()
+
+
+def test_a_formula_may_need_several_kernels(evaluate):
+    x, w = normal(30, 50), normal(7)
+    norm, down, scaled, twice = evaluate(
+        "max(sum(abs(x), axis=1)), sum(x, axis=0), x / sum(w * w), 2 * w", x=x, w=w
+    )
+    close(norm, np.abs(x).sum(1).max())
+    close(down, x.sum(0))
+    close(scaled, x / (w * w).sum())
+    close(twice, 2 * w)
+
+
+def test_empty_arrays(evaluate):
+    assert evaluate("sum(x, axis=1)", x=np.ones((3, 0))).tolist() == [0, 0, 0]
+    assert evaluate("x - max(x, axis=1)", x=np.ones((0, 5))).shape == (0, 5)
+    assert np.isnan(evaluate("var(x)", x=[]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "arrays", "kind", "words"),
+    [
+        ("sum(x * y)", {"x": [1]}, ValueError, "y was not given"),
+        ("sum(x)", {"x": [1], "z": [1]}, ValueError, "no array or scalar z"),
+        ("sum(x * y)", {"x": [1, 2], "y": [1, 2, 3]}, ValueError, "do not broadcast"),
+        ("max(x)", {"x": []}, ValueError, "zero-size"),
+        ("sum(x)", {"x": [1j]}, TypeError, "complex"),
+        (sum, {"x": [1]}, TypeError, "must be text"),
+    ],
+)
+def test_a_mistake_is_named(formula, arrays, kind, words):
+    with pytest.raises(kind, match=words) as raised:
+        reducelab.evaluate(formula, **arrays)
+    assert isinstance(raised.value, reducelab.ReducelabError)

@@ -29,6 +29,7 @@ parts:
     chapters:
       - file: further/own-kernel
       - file: further/own-op
+      - file: further/schedules
       - file: exercises
       - file: teaching
   - caption: Reference

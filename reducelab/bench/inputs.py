@@ -35,7 +35,7 @@ def inputs_for(job: Job) -> Inputs:
     case = Case.generate(op, job.shape, job.axis)
     arrays, expected = {"x": case.data}, case.expected
     if workload == DOT:  # the products are the sum's test input, so they add up exactly too
-        y = np.resize(np.float32([1, -2, 0.5, 4, -1, 2, -0.25]), job.shape)
+        y = np.resize(np.array([1, -2, 0.5, 4, -1, 2, -0.25], np.float32), job.shape)
         arrays = {"x": case.data / y, "y": y}
     return Inputs(arrays, lambda answers: judge(op, answers, expected, DEPTH, job.n))
 

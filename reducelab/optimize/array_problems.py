@@ -56,7 +56,7 @@ def formula_problems(tree: Tree, views: Mapping[str, View]) -> list[Problem]:
     for part in parts_of(tree):
         problem = Problem(part, {name: tree.sizes[name] for name in part.size_names})
         for each in part.inputs:
-            if view := views.get(each.name):
+            if (view := views.get(each.name)) and 0 not in view.shape:
                 problem = _as_a_view(problem, each, view.address, _steps(view))
         problems.append(problem)
     return problems

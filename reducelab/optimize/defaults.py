@@ -64,7 +64,9 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
     """The schedule with these numbers, and the widest loads that they allow."""
     factor, rows = choice.factor, choice.block // choice.factor
     s, kept = Schedule(problem), bool(problem.nest(fused=True).kept)
-    if not cached:  # from registers, several plain loops are quicker than one clever one
+    staged = choice.grid == 1 and not cached and can_stage(problem, choice.block, factor)
+    # On the chip, several plain loops are quicker than one clever one.
+    if not (cached or (staged and problem.nest(fused=True).reread)):
         s = _if_legal(s, Move("fuse"))
     if kept:
         s = apply(s, Move("bind", "row", "blocks"))
@@ -74,7 +76,7 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
         s = apply(s, Move("bind", "i", "threads"), Move("store_predicate"))
         s = apply(s, Move("reorder")) if rows > 1 and goes_across(problem) else s
         s = _if_legal(s, Move("cross_thread", "shuffle"), Move("cross_thread", "tree"))
-    if choice.grid == 1 and not cached and can_stage(problem, choice.block, factor):
+    if staged:
         s = apply(s, Move("stage"))
     else:
         s = apply(s, *widest_loads(problem).moves)
@@ -96,7 +98,8 @@ def _streamed(problem: Problem, card: Card, block: int) -> Schedule:
     nest, count = wide.nest, problem.length // wide.along
     loads = LOADS if len(nest.accesses) <= 3 else LOADS // 2
     if staging := staging_factor(problem, block):
-        return with_choice(problem, card, Choice(block, loads, 1, staging))
+        few = nest.reread and problem.length < 4 * loads * staging  # too few to unroll
+        return with_choice(problem, card, Choice(block, 1 if few else loads, 1, staging))
     lanes = -(-problem.rows // wide.across)
     itemsize = nest.accesses[0].dtype.itemsize if nest.accesses else 4
     if not nest.kept:

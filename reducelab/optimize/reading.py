@@ -72,7 +72,9 @@ def can_stage(problem: Problem, block: int, factor: int) -> bool:
     """A block's rows must be one run that fits in shared memory, and must meet by shuffles."""
     s = Schedule(problem, fused=True, rows=block // factor, staged=True)
     rooms = [s.room(each) for each in s.nest.accesses if s.is_staged(each)]
-    short = problem.length <= LONGEST_STAGED and 0 < sum(rooms) <= LARGEST_RUN
+    # What all rows share is still read from global memory, which only short rows can afford.
+    longest = LONGEST_STAGED if len(rooms) == len(s.nest.accesses) else LONGEST_STAGED // 16
+    short = problem.length <= longest and 0 < sum(rooms) <= LARGEST_RUN
     return short and is_ragged(problem) and WARP % factor == 0 == block % WARP and block > factor
 
 

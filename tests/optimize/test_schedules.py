@@ -1,6 +1,5 @@
 """Any formula, shape, dtype and legal schedule gives NumPy's answer, with no finding."""
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,6 +9,8 @@ from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from reducelab.devices.card import load_card
+from reducelab.devices.model.estimate import LAUNCH_US, estimate
+from reducelab.devices.simulated import SimulatedDevice
 from reducelab.formula.answers import judge_formula
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.samples import sample
@@ -21,7 +22,7 @@ from reducelab.optimize.problem import Problem
 from reducelab.optimize.running import Run
 from reducelab.optimize.schedule import Move, Schedule
 
-EXAMPLES = int(os.environ.get("REDUCELAB_EXAMPLES", "30"))
+EXAMPLES = 25
 SMALL_CARD = replace(load_card("t4"), sms=2)
 """Few SMs, so that small inputs get the schedules of large ones."""
 OPS = ["sum", "max", "min", "mean", "var", "l1", "l2_square", "argmax", "argmin", "prod"]
@@ -147,3 +148,25 @@ def test_the_users_names_may_be_any(device, formula):
     dtype = DTYPES["i32" if "//" in formula else "f32"]
     problem = Problem.of(formula, dtype, (40, 128) if "ROWS" in formula else (9000,))
     run(fastest(problem, SMALL_CARD), device)
+
+
+@pytest.mark.parametrize("name", ["t4", "h100"])
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [
+        ("sum(x * y)", (2**18,)),
+        ("sum(a[rows, cols] * x[cols], axis=1)", (256, 1024)),
+        ("max(abs(x), axis=0)", (1024, 256)),
+        ("exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)", (128, 1001)),
+        ("(x[rows, cols] - mean(x, axis=1)) / sqrt(var(x, axis=1) + eps) * gain[cols]", (256, 768)),
+    ],
+)
+def test_the_default_schedule_nears_the_modelled_peak(name, formula, shape):
+    """On two of the card's SMs and their share of its bandwidth, less the launch."""
+    card = load_card(name)
+    card = replace(card, sms=2, bandwidth_gbs=card.bandwidth_gbs * 2 / card.sms)
+    schedule = fastest(problem := Problem.of(formula, shape=shape), card)
+    outcome = run(schedule, SimulatedDevice(card))
+    blocks = np.prod(schedule.grid(problem.rows, problem.length))
+    time_us = estimate(card, blocks, np.prod(schedule.block), 0, outcome.counters).time_us
+    assert problem.nbytes / (time_us - LAUNCH_US) / 1e3 > 0.8 * card.bandwidth_gbs

@@ -64,6 +64,8 @@ def emit(schedule: Schedule, comment: str = "") -> Kernel:
     names = c_names(dict.fromkeys([*(each.name for each in parameters), *defined]))
 
     kernel = "\n".join([*_signature(p, parameters), *indented(kernel_body(p)), "}"])
+    if all(each.dtype.name in ("f16", "bf16") for each in problem.tree.outputs):
+        kernel = re.sub(r"\bexpf\(", "__expf(", kernel)  # quicker, and its error is rounded away
     support = "\n".join(paragraphs(*merging.cross_thread_functions(p), merging.scratch(p)))
     helpers = "\n".join(paragraphs(_constants(p), _helpers_for(f"{support}\n{kernel}")))
     own = (

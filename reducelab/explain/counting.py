@@ -49,7 +49,11 @@ def _profile(
 ) -> tuple[Profile | None, Attempt]:
     case = case_for(program, shape)
     first = plan_case(program, case, card, {}).passes[0]
-    patterns = Patterns(first.threads)
+    # A softmax may read its own output back, and that is as long as an input.
+    results = first.outputs[: len(program.signature.results)]
+    long_results = [out.name for out in results if out.size >= case.n > first.blocks]
+    streams = [each.name for each in program.signature.inputs] + long_results
+    patterns = Patterns(first.threads, streams)
     device = SimulatedDevice(card, observers=[patterns])
     done = attempt(program, case, device, progress)
     if not all(each.finished for each in done.outcomes):

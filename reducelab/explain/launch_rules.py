@@ -101,7 +101,8 @@ def second_launch(p: Profile) -> Proposal | None:
         "second-launch",
         "more than one launch",
         f"Combining the {p.blocks:,} blocks' results takes another {p.later_us:.1f} µs.",
-        "Merge each block's total with one atomic (`output=total`), so that one launch is enough.",
+        "Merge each block's total with one atomic (`output=total`), so that one launch is enough. "
+        "If the op has no atomic, let the last block combine the totals, as stage 9 does.",
         8,
         p.hottest("global_stores"),
     )

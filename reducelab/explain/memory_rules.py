@@ -42,7 +42,7 @@ def uncoalesced(p: Profile) -> Proposal | None:
 
 def repeated_reads(p: Profile) -> Proposal | None:
     job = p.problem
-    readings = p.totals["global_load_bytes"] / max(job.input_bytes, 1)
+    readings = workload.as_counted(p).loading["global_load_bytes"] / max(job.input_bytes, 1)
     fits = job.along == "rows" and job.row * job.itemsize <= LARGEST_SHARED
     needed = 1 if fits or job.results < p.n else 2
     scattered = sector_waste(p.totals) >= WASTEFUL  # a thread cannot hold a whole row
@@ -104,8 +104,9 @@ def narrow_loads(p: Profile) -> Proposal | None:
 
 
 def few_loads_in_flight(p: Profile) -> Proposal | None:
-    waits = p.per_block("block_load_waits")
-    loads = p.totals["global_load_lanes"] / p.threads
+    now = workload.as_counted(p)
+    waits = now.loading["block_load_waits"] / p.blocks
+    loads = p.patterns.input_loads * p.n / p.counted_n / p.blocks
     if not _streams(p) or waits < workload.UNROLLED or loads / waits >= 1.5 * p.problem.inputs:
         return None
     advice = Advice(
@@ -116,7 +117,8 @@ def few_loads_in_flight(p: Profile) -> Proposal | None:
         9,
         p.hottest("global_load_requests"),
     )
-    return advice, workload.as_counted(p).with_scaled(["block_load_waits"], 1 / workload.UNROLLED)
+    loading = workload.scaled(now.loading, 1 / workload.UNROLLED, ["block_load_waits"])
+    return advice, replace(now, loading=loading)
 
 
 def _streams(p: Profile) -> bool:

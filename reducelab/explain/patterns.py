@@ -1,6 +1,7 @@
 """What the counters do not tell: a tree's shape, the loops, and who works on which line."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,7 +18,7 @@ MOST_ACCESSES = 200  # the first block's tree is over long before this
 class Patterns(Observer):
     """It watches the first launch, whose blocks have `block` threads, and no later one."""
 
-    def __init__(self, block: int) -> None:
+    def __init__(self, block: int, inputs: Collection[str]) -> None:
         self.lane_gaps: dict[int, set[int]] = defaultdict(set)
         """For each distance above 1 between working lanes, the lines that show it."""
         self.slot_gaps: dict[int, set[int]] = defaultdict(set)
@@ -25,7 +26,10 @@ class Patterns(Observer):
         self.barrier_loops: set[int] = set()
         """The lines of block barriers that the compiler left inside a loop."""
         self.loaded = Counter[str]()
-        """The bytes that were loaded from each array in global memory."""
+        """The bytes that were loaded from each input."""
+        self.input_loads = 0
+        """Loads of the inputs, once a block. Those of a lock or of partial results are not."""
+        self._inputs = inputs
         self._working, self._running = Counter[int](), Counter[int]()
         self._loops: list[list[Instruction]] = []
         self._loads: set[Instruction] = set()
@@ -43,8 +47,12 @@ class Patterns(Observer):
         return 1 - sum(self._working[line] for line in lines) / running if running else 0
 
     @property
+    def loading_lines(self) -> set[int]:
+        return {each.place.line for each in self._loads}
+
+    @property
     def loading_loops(self) -> set[int]:
-        """Every line of the loops that load from global memory."""
+        """Every line of the loops that load an input."""
         loops = (loop for loop in self._loops if not self._loads.isdisjoint(loop))
         return {each.place.line for loop in loops for each in loop}
 
@@ -76,7 +84,8 @@ class Patterns(Observer):
         if self._launches != 1 or region.space not in ("shared", "global"):
             return
         self._count_lanes(instruction.place.line, lanes)
-        if region.space == "global" and instruction.name in LOADS:
+        if region.space == "global" and instruction.name in LOADS and region.name in self._inputs:
+            self.input_loads += lanes.columns.size
             self.loaded[region.name] += lanes.count * size
             self._loads.add(instruction)
         elif region.space == "shared" and self._accesses < MOST_ACCESSES:

@@ -78,13 +78,19 @@ def scaled(counts: Counts, factor: float, names: Iterable[str] | None = None) ->
 
 def as_counted(p: Profile) -> Workload:
     looping = p.patterns.loading_loops
-    flowing = LOADS + RELOADS + (() if p.whole else STORES)
+    reading = looping | p.patterns.loading_lines
     parts = [
         counts if line in looping else {name: counts[name] for name in INSTRUCTIONS}
         for line, counts in p.lines.items()
-        if line in looping or counts["global_load_requests"]
+        if line in reading
     ]
-    loading = total({**total(*parts), **{name: p.totals[name] for name in flowing}})
+    others = total(*(counts for line, counts in p.lines.items() if line not in reading))
+    flow = {name: p.totals[name] - others[name] for name in LOADS + RELOADS}
+    flow |= {name: p.totals[name] for name in STORES if not p.whole}
+    # A wait is counted where the value is used, which may be any line.
+    most_waits = p.patterns.input_loads * p.n / p.counted_n
+    flow["block_load_waits"] = min(p.totals["block_load_waits"], most_waits)
+    loading = total({**total(*parts), **flow})
     rest = total(p.totals, scaled(loading, -1))
     return Workload(p.blocks, p.block, p.shared, loading, rest, p.later_us)
 

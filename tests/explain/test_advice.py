@@ -189,3 +189,8 @@ def test_a_serial_loop_is_noticed_on_a_line_that_other_warps_pass_through():
     }"""
     advice = following("serial", reducelab.explain(source, block=256, n="1M"))
     assert advice.lines == (6,)
+
+
+def test_spinning_on_a_lock_is_not_taken_for_reading_the_input():
+    report = reducelab.explain(KERNELS / "right_spin_lock.cu", n="64K")
+    assert not {"few-in-flight", "narrow-loads", "repeated-reads"} & {a.key for a in report.advice}

@@ -10,7 +10,9 @@ from reducelab.check.inference.decision import Decision
 from reducelab.check.inference.excuses import compile_findings, unclear_launch
 from reducelab.check.inference.infer import Inference
 from reducelab.check.inference.instances import Instance, instances, spread
+from reducelab.check.inference.reading import TooLarge
 from reducelab.check.inference.scout import Scout
+from reducelab.check.inference.shrinking import shrunk
 from reducelab.check.inference.subject import Subject
 from reducelab.check.verdict import FileVerdict, Verdict
 from reducelab.compiler.cpp.definitions import Definition
@@ -21,7 +23,7 @@ from reducelab.compiler.sources import launches_of
 from reducelab.devices.card import load_card
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
-from reducelab.harness.kernels import KernelFile
+from reducelab.harness.kernels import Inferred, KernelFile
 from reducelab.harness.settings import Settings
 
 
@@ -108,6 +110,12 @@ class _Part:
         owners = {_base(name) for name, _ in self.file.source.own_launches}
         described = [each for each in self.kernels if _base(each.name) in owners]
         return described or [each for each in self.kernels if each.is_reduction] or self.kernels
+
+    @cached_property
+    def smaller(self) -> "_Part | None":
+        if not (found := shrunk(self.file.source)):
+            return None
+        return replace(self, file=KernelFile(found[0], inferred=Inferred(assumed=found[1:])))
 
     def is_described(self, kernel: Definition) -> bool:
         source = self.file.source
@@ -199,6 +207,9 @@ class _Part:
             findings = tuple(compile_findings(error.findings, instance, self.file.source))
             verdict = Verdict(self.file, None, findings)
         except ReducelabError as error:
+            if isinstance(error, TooLarge) and self.smaller:
+                alike = (k for k in self.smaller.instances(kernel) if k.kernel == instance.kernel)
+                return self.smaller._inferred(next(alike, instance), kernel, settings)
             if _says_what_it_computes(settings):
                 return self._described(kernel, settings)
             if settings != Settings(kernel=settings.kernel) and len(self.kernels) == 1:

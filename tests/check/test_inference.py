@@ -281,3 +281,45 @@ def test_a_grid_of_two_dimensions_is_found():
         if (c < cols) atomicAdd(y + r, x[r * cols + c]);
     }""")
     assert document["ok"] and kernel["launch"]["computes"] == "y = sum(x[rows, cols], axis=1)"
+
+
+@pytest.mark.parametrize("host", ["", "int main() { k<<<5000, 32>>>(x, y, 5000); }"])
+def test_one_size_can_be_both_sides_of_a_square(host):
+    body = "if (blockIdx.x >= cols) return; EACH a += row[c]; a = warp_sum(a);"
+    text = rows(body + "if (!t) y[blockIdx.x] = a;", "float* x, float* y, int cols", host)
+    document, kernel = judged(text, n="3x3,70x70")
+    assert document["ok"] and kernel["launch"]["computes"] == "y = sum(x[cols, cols], axis=1)"
+
+
+def test_a_large_constant_is_made_small_enough_to_simulate():
+    text = """#define N (1 << 26)
+    __global__ void k(const float* x, float* y) {
+        float sum = 0;
+        for (int i = blockIdx.x * 256 + threadIdx.x; i < N; i += 256 * gridDim.x) sum += x[i];
+        atomicAdd(y, sum);
+    }
+    int main() { k<<<64, 256>>>(x, y); }"""
+    document, kernel = judged(text)
+    assert document["ok"] and kernel["answer_checked"] and "67,108,864" in kernel["assumed"][0]
+    assert kinds(judged(text.replace("atomicAdd(y, sum)", "*y += sum"))[0]) == ["race"]
+
+
+def test_a_kernel_may_keep_its_arrays_in_device_variables():
+    text = """__device__ int data[1000], total;
+    __global__ void k(int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) atomicAdd(&total, data[i]);
+    }
+    void f(int n) { k<<<(n + 63) / 64, 64>>>(n); }"""
+    assert judged(text)[0]["ok"]
+    assert kinds(judged(text.replace("atomicAdd(&total, data[i])", "total += data[i]"))[0]) == [
+        "race"
+    ]
+
+
+def test_one_step_of_a_tree_is_not_taken_for_a_wrong_sum():
+    document, kernel = judged("""__global__ void k(double* x, int stride) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i % (2 * stride) == 0) x[i] += x[i + stride];
+    }""")
+    assert document["ok"] and not kernel["answer_checked"]

@@ -77,7 +77,7 @@ class Decision:
         any_tie = bool(re.search(r"= arg(min|max)\(", reading.computes or ""))
         tie = ["Assumed that any of several equal elements may win a tie."] * any_tie
         limits = tuple(reading.most.items()), tuple(reading.promised.items())
-        inferred = Inferred((*reading.assumed, *tie), *limits, any_tie)
+        inferred = Inferred((*self.file.inferred.assumed, *reading.assumed, *tie), *limits, any_tie)
         return replace(self.file, launch=self.inference.line(reading), inferred=inferred)
 
     def _likeliest(self) -> tuple[Reading, list[tuple[str, ...]]]:

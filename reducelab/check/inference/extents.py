@@ -1,7 +1,9 @@
 """How long each array is at any size, and how large a size the kernel is written for."""
 
 import math
+from bisect import bisect_left
 from dataclasses import replace
+from functools import partial
 
 from reducelab.check.inference.reading import Reading, Shape
 from reducelab.check.inference.scout import Scout
@@ -24,7 +26,7 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
     for array in scout.subject.arrays:
         extent, written = seen.extent(array), scout.subject.is_written(array)
         smaller = {name: scout.footprint(half).extent(array) for name, half in halves.items()}
-        sizes = tuple(name for name in halves if smaller[name] < extent * 0.9)
+        sizes = tuple(name for name in halves for _ in range(_power(extent, smaller[name])))
         ratio = extent / reading.product(sizes)
         slots = extent / reading.product(reading.grid)
         by_block = (
@@ -51,6 +53,11 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
             continue
         lengths[array] = " * ".join(map(str, shapes[array]))
     return replace(reading, shapes=shapes, lengths=lengths, partials=tuple(partials))
+
+
+def _power(extent: int, at_half: int) -> int:
+    """How many of an array's axes have the length that was halved: two, if it is a square."""
+    return 2 if 0.2 * extent < at_half < 0.3 * extent else int(at_half < 0.9 * extent)
 
 
 def _allocated(scout: Scout, reading: Reading, launch: Launch | None, array: str) -> int | None:
@@ -91,10 +98,12 @@ def _fixed_length(scout: Scout, reading: Reading, launch: Launch | None, array: 
 
 def with_limits(scout: Scout, reading: Reading) -> Reading:
     """A kernel with a thread for each element of a row, and no loop, is for rows that short."""
-    main = scout.footprint(reading).main
+    main, reading = scout.footprint(reading).main, _doubting_odd_growth(scout, reading)
     for name in reading.sizes:
         shape = reading.shapes.get(main, ())
-        if name in reading.sizes_in(*reading.grid, *reading.block) or name not in shape:
+        if name in (*reading.sizes_in(*reading.grid, *reading.block), *reading.most):
+            continue
+        if name not in shape:
             continue
         long = reading.at(**dict.fromkeys(reading.sizes_in(*map(str, shape)), 1))
         long = long.at(**{name: max(LONG_ROW, 16 * reading.threads, 2 * reading.sizes[name])})
@@ -113,6 +122,45 @@ def with_limits(scout: Scout, reading: Reading) -> Reading:
         reading = replace(reading, most={**reading.most, name: most}).assuming(
             f"It is not written for {name} above {most:,} with this launch, so none was tried."
         )
+    return reading
+
+
+def _doubting_odd_growth(scout: Scout, reading: Reading) -> Reading:
+    """An array that outgrows its shape when a size doubles is not what it was taken for."""
+    for name, size in reading.sizes.items():
+        double = reading.at(**{name: 2 * size})
+        longest = max(map(double.product, reading.shapes.values()), default=0)
+        if name in reading.most or reading.sizes_in(*reading.block) or longest > MOST_ELEMENTS:
+            continue
+        seen = scout.footprint(double)
+        for array, shape in reading.shapes.items():
+            if seen.extent(array) > 1.5 * double.product(shape):
+                return reading.doubting(f"the length of {array}")
+    return reading
+
+
+def within_variables(scout: Scout, reading: Reading) -> Reading:
+    """A `__device__` array has room for sizes up to some limit."""
+    variables = [*scout.subject.variables("global"), *scout.subject.variables("const")]
+    names = {source_name(each.name) for each in variables if each.nbytes > 8}
+
+    def overruns(name: str, size: int) -> bool:
+        findings = scout.footprint(reading.at(**{name: size})).findings
+        return any(
+            f.kind == "out-of-bounds" and f.details.get("variable") in names for f in findings
+        )
+
+    for name in reading.sizes if names else ():
+        others = reading.product(tuple(reading.sizes)) // reading.sizes[name]
+        sizes = [2**k for k in range(19) if 2**k * others <= MOST_ELEMENTS // 4]
+        if not sizes or not overruns(name, sizes[-1]):
+            continue
+        if fitting := sizes[: bisect_left(sizes, True, key=partial(overruns, name))]:
+            most = max(fitting[-1], reading.own.get(name, 1))
+            reading = reading.at(**{name: min(reading.sizes[name], fitting[-1])})
+            reading = replace(reading, most={**reading.most, name: most}).assuming(
+                f"Its own arrays have limited room, so {name} was kept to {most:,}."
+            )
     return reading
 
 

@@ -5,6 +5,7 @@ In a pattern, {x} and {y} are inputs of one shape, {axis} the reduced axes, and 
 
 import re
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
@@ -138,6 +139,8 @@ def _arrangements(
         yield merging, shape, whole
     elif kept == (1,):
         yield merging | FINISHED, shape, whole
+    elif len(kept) == 1 and shape == 2 * kept:
+        yield from ((merging | FINISHED, shape, (axis,)) for axis in (1, 0))
     elif set(kept) < set(shape):
         for order in dict.fromkeys(permutations(shape)):
             if tuple(each for each in order if each in kept) == kept:
@@ -147,7 +150,7 @@ def _arrangements(
         for order in dict.fromkeys(permutations(shape)):
             for axis in reversed(whole):
                 yield NORMALISING, order, (axis,)
-        if x == result:  # in place, with the answer at the start
+        if x == result and reading.grid == ("1",):  # in place, with the answer at the start
             yield merging, shape, whole
 
 
@@ -163,8 +166,8 @@ def _filled(
     axis = "" if len(axes) == len(shape) else f", axis={axes[0] if len(axes) == 1 else axes}"
     n = f"({' * '.join(map(str, reduced))})" if len(reduced) > 1 else reduced[0]
     vector = tuple(each if k in axes else 1 for k, each in enumerate(shape))[axes[0] :]
-    vectors = {name: vector for name, each in others.items() if set(each) == set(reduced)}
-    twins = {name: shape for name, each in others.items() if set(each) == set(shape)}
+    vectors = {name: vector for name, each in others.items() if Counter(each) == Counter(reduced)}
+    twins = {name: shape for name, each in others.items() if Counter(each) == Counter(shape)}
     uses: list[tuple[str, str, dict[str, Shape]]] = [("", "", {})]
     if "{y}" in pattern:
         uses = [(y, "", {y: each}) for y, each in (vectors | twins).items()]

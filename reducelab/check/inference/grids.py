@@ -23,6 +23,7 @@ _MARKED = (20, 28, 44, 52, 68, 76)
 
 
 def with_grid(scout: Scout, reading: Reading, own: tuple[str, ...] | None) -> Reading:
+    own = own and tuple(_in_sizes(reading, axis, each) for axis, each in enumerate(own))
     if own and reading.sizes_in(*own):
         return _following(replace(reading, grid=own))
     subject, blocks = scout.subject, reading.product(own) if own else None
@@ -34,6 +35,9 @@ def with_grid(scout: Scout, reading: Reading, own: tuple[str, ...] | None) -> Re
         return reading.with_blocks(min(blocks or 1, FEW_BLOCKS))
     if blocks == 1:
         return reading
+    if not subject.arrays:
+        grid = reading.with_blocks(min(blocks or 1, MOST_FIXED // reading.threads))
+        return grid if blocks else grid.doubting("its launch")
     if not reading.sizes:
         return _for_no_size(scout, reading, blocks)
     found = (_for_one_size if len(reading.sizes) == 1 else _for_a_matrix)(scout, reading, blocks)
@@ -43,6 +47,17 @@ def with_grid(scout: Scout, reading: Reading, own: tuple[str, ...] | None) -> Re
         if blocks and blocks < needed:  # which covering the input would excuse
             return _as_in_the_file(replace(reading, grid=own))
     return found
+
+
+def _in_sizes(reading: Reading, axis: int, dimension: str) -> str:
+    """A constant that is just what one of the file's own sizes needs was surely worked out so."""
+    if not dimension.isdigit() or dimension == "1":
+        return dimension
+    threads = reading.number((*reading.block, "1", "1")[axis])
+    ways = {covering(name, each) for name in reading.own for each in (1, threads)}
+    ways = {each for each in ways if reading.sizes_in(each)}
+    fitting = [each for each in ways if reading.number(each, reading.own) == int(dimension)]
+    return fitting[0] if len(fitting) == 1 else dimension
 
 
 def _as_in_the_file(reading: Reading) -> Reading:
@@ -112,14 +127,21 @@ def _for_one_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading
         long = reading
     else:
         long = reading.at(**{name: 24 * max(reading.threads, SMALL)})
+        if _is_a_side(scout, reading, name):
+            long = reading.at(**{name: max(2 * reading.threads, SMALL)})
     n, (reach, tile) = long.sizes[name], _tile(scout, long)
     if tile > 0 and _tile(scout, long.halved(name))[1] == tile / 2:
         if tile < n:  # each block takes a share that assumes a grid
             return long.with_blocks(blocks or n // tile)
+        few, more = (scout.footprint(long.at(**{name: 4}).with_blocks(k)) for k in (8, 16))
+        if 4 < few.extent(few.main) == more.extent(more.main):  # it counts the rows too
+            return _following(reading.with_blocks(covering(name, tile // n)))
         rows = _unused(scout, "rows")
         own = {**reading.own, rows: blocks} if blocks else reading.own
         return replace(reading.at(**{rows: TILES}).with_blocks(rows), own=own)
     if tile <= 0 or (reach > 4 * max(tile, reading.threads) and reach >= n // 2):
+        if tile > 0 and reach > 2 * n:  # its threads walk down the columns of a square
+            return _following(reading.with_blocks(covering(name, tile)))
         return _for_a_loop(scout, long, blocks)
     # The size may count rows or vectors, and not elements.
     few, more = (scout.footprint(reading.at(**{name: k}).with_blocks(8)) for k in (4, 8))
@@ -127,6 +149,12 @@ def _for_one_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading
     tile = tile // width if tile % width == 0 else tile
     most = {name: slots * tile} if (slots := _slots(scout)) else {}
     return replace(reading.at(**{name: TILES * tile}).with_blocks(covering(name, tile)), most=most)
+
+
+def _is_a_side(scout: Scout, reading: Reading, name: str) -> bool:
+    """Whether doubling the size takes the kernel four times as far, as in a square matrix."""
+    few, more = (scout.footprint(reading.at(**{name: k}).with_blocks(16)) for k in (8, 16))
+    return more.extent(more.main) >= 4 * few.extent(more.main) > 32
 
 
 def _for_a_loop(scout: Scout, reading: Reading, blocks: int | None) -> Reading:

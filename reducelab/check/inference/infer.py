@@ -5,7 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reducelab.check.inference.blocks import plausible_blocks
-from reducelab.check.inference.extents import with_arrays, with_limits, with_shared
+from reducelab.check.inference.extents import (
+    with_arrays,
+    with_limits,
+    with_shared,
+    within_variables,
+)
 from reducelab.check.inference.grids import with_grid
 from reducelab.check.inference.guards import with_guards
 from reducelab.check.inference.instances import Instance
@@ -42,14 +47,14 @@ class Inference:
         grid = None
         if launch and block == expressions(launch.block):  # or else neither would suit the block
             grid, start = expressions(launch.grid), replace(start, shared=expression(launch.shared))
-        reading = with_arrays(scout, with_grid(scout, start, grid), launch)
+        reading = self._laid_out(start, grid)
         if mute := _as_a_mute_sum(scout, start):
             return replace(with_shared(scout, mute), assumed=tuple(self._assumptions(mute, grid)))
         used = reading.sizes_in(*reading.grid, *block, *reading.lengths.values())
         if idle := [name for name in start.sizes if name in reading.sizes and name not in used]:
             for name in idle:
                 start = as_setting(start, name, start.own.get(name), reading.sizes[name])
-            reading = with_arrays(scout, with_grid(scout, start, grid), launch)
+            reading = self._laid_out(start, grid)
         reading = with_guards(with_limits(scout, reading), self.source, launch)
         if self.settings.op is None and self.settings.computes is None:
             reading = with_formula(scout, reading)
@@ -69,6 +74,10 @@ class Inference:
         launch = self.instance.launch
         passed = launch.arguments.items() if launch else ()
         return set(reading.doubts) <= {f"{name}={each.value.number}" for name, each in passed}
+
+    def _laid_out(self, start: Reading, grid: Extents | None) -> Reading:
+        reading = within_variables(self.scout, with_grid(self.scout, start, grid))
+        return with_arrays(self.scout, reading, self.instance.launch)
 
     def _known_block(self) -> tuple[str, ...] | None:
         launch = self.instance.launch

@@ -18,6 +18,10 @@ class Unreadable(ReducelabError):
     """No plausible launch could be worked out. The message is a clause that says why."""
 
 
+class TooLarge(Unreadable):
+    """Its size is a constant, and too large to simulate again and again."""
+
+
 @dataclass(frozen=True)
 class Reading:
     block: tuple[str, ...]

@@ -41,12 +41,15 @@ _MERGES: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum, "prod": np
 def with_formula(scout: Scout, reading: Reading) -> Reading:
     subject = scout.subject
     results = [name for name in reading.lengths if subject.is_written(name)]
+    results = [name for name in results if not _has_spare_slots(scout, reading, name)]
     options = {
         name: list(candidates(subject, reading, name))
         for name in results
         if subject.is_numeric(name)
     }
-    if len(results) > 1:  # an input that is also written is then only scratch
+    if (
+        sum(map(subject.is_written, subject.arrays)) > 1
+    ):  # an input that is also written is then only scratch
         options = {n: [c for c in found if n not in c.shapes] for n, found in options.items()}
     options = {name: found for name, found in options.items() if found}
     if not options or subject.index_arrays:
@@ -60,6 +63,15 @@ def with_formula(scout: Scout, reading: Reading) -> Reading:
         if found := _matches(scout, _told_apart(trial), style, likely):
             return _stated(reading, found)
     return _stated(reading, _only_adds(subject, reading, options))
+
+
+def _has_spare_slots(scout: Scout, reading: Reading, array: str) -> bool:
+    """Whether each block has several partial results, of which the host must know to skip some."""
+    least = reading.at(**{name: reading.multiple_of.get(name, 1) for name in reading.sizes})
+    if array not in reading.partials or min(map(least.number, least.block)) < 1:
+        return False
+    slots = least.number(reading.lengths[array])
+    return least.product(least.grid) < slots > scout.footprint(least).written[array]
 
 
 def _told_apart(reading: Reading) -> Reading:

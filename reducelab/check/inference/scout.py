@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reducelab.check.inference.reading import Reading, Unreadable
+from reducelab.check.inference.reading import Reading, TooLarge
 from reducelab.check.inference.subject import Subject
 from reducelab.compiler.ptx import Parameter
 from reducelab.devices.card import Card
@@ -57,13 +57,15 @@ class Footprint(Observer):
     @property
     def main(self) -> str:
         """The longest array, and of equals one that is read."""
-        return max(self.itemsizes, key=lambda name: (self.extent(name), self.read[name]))
+        return max(
+            self.itemsizes, key=lambda name: (self.extent(name), self.read[name]), default=""
+        )
 
     def overruns(self, access: str = "") -> bool:
         """Whether it went outside an array that the kernel itself declares."""
         return any(
             each.kind == "out-of-bounds"
-            and each.details.get("variable", next(iter(self.itemsizes))) not in self.itemsizes
+            and each.details.get("variable") not in (None, *self.itemsizes)
             and access in each.details.get("access", "")
             for each in self.findings
         )
@@ -121,7 +123,7 @@ class Scout:
             elif len(self._rooms) > 1:
                 del self._rooms[0]
             else:
-                raise Unreadable("it reaches millions of elements, whatever it is given")
+                raise TooLarge("it reaches millions of elements, whatever it is given")
         return self._seen[key]
 
     def findings_with(self, block: tuple[str, ...]) -> list[Finding]:

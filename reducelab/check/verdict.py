@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from reducelab.check.probes import MILESTONES
 from reducelab.compiler.cpp.launch_line import spell
 from reducelab.findings import FINDING_FIELDS, Finding
 from reducelab.harness.kernels import KernelFile
@@ -44,11 +43,6 @@ class Verdict:
     @property
     def name(self) -> str:
         return self.kernel or (self.program.kernel if self.program else "")
-
-    @property
-    def complete(self) -> bool:
-        """Whether it was tried on the largest inputs too."""
-        return self.largest_n >= MILESTONES[-1]
 
     def to_dict(self) -> dict[str, Any]:
         document = {

@@ -67,7 +67,7 @@ def repeated_reads(p: Profile) -> Proposal | None:
     place = "shared memory" if in_shared else "registers"
     advice = Advice(
         "repeated-reads",
-        "the input is read more than once",
+        "repeated reads",
         f"It loads {readings:.2g} times its input. The model sends every read to memory; a card "
         "finds some in its cache, and so gains less.",
         f"Read each row once, keep it in {place}, and store each result once."

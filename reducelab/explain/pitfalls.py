@@ -84,7 +84,7 @@ def tree_in_global_memory(p: Profile) -> Proposal | None:
     stores = p.per_block("global_store_lanes")
     advice = Advice(
         "global-tree",
-        "partial results go through global memory",
+        "a tree in global memory",
         f"A block makes {stores:,.0f} stores to global memory, where one would do.",
         "Load each element once, keep a thread's total in a register, and combine the threads "
         "with shuffles and shared memory.",

@@ -66,7 +66,7 @@ def ragged(s: Schedule) -> Slice:
     rows = _shrunk(s, _dims(s.nest.kept), 2 * s.block_rows)
     length = _shrunk(s, _dims(s.nest.reduced), blocks * s.turn)
     sizes = {**s.problem.sizes, **rows, **length}
-    odd: dict[Dim, int] = {dim: size + 1 | 1 for dim, size in sizes.items() if isinstance(dim, str)}
+    odd: dict[Dim, int] = {dim: size + 1 | 1 for dim, size in sizes.items()}
     return whole(replace(s, problem=resized(s.problem, odd)))
 
 

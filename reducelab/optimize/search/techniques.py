@@ -284,7 +284,7 @@ TECHNIQUES = (
     ),
     Technique(
         "vectorise",
-        (*BUSY, "memory"),
+        BUSY,
         ("load requests",),
         "One load brings {s.width} neighbouring elements. That takes fewer instructions, and "
         "keeps more bytes in flight.",
@@ -292,7 +292,7 @@ TECHNIQUES = (
     ),
     Technique(
         "unroll",
-        (*BUSY, "memory"),
+        BUSY,
         ("waits for memory", "instructions"),
         "A thread issues {s.loads} loads of each array before it uses any, so it waits once for "
         "them all.",
@@ -312,7 +312,7 @@ TECHNIQUES = (
 TUNINGS = (
     Technique(
         "block-shape",
-        (*IDLE, *BUSY, "memory"),
+        (*IDLE, *BUSY),
         ("threads", "barriers", "waits for memory", "instructions"),
         "A block now has {s.threads} threads on {each_row}. More threads hide more waiting, and "
         "fewer have less to combine at the end.",
@@ -320,7 +320,7 @@ TUNINGS = (
     ),
     Technique(
         "grid-size",
-        (*IDLE, *BUSY, "memory"),
+        (*IDLE, *BUSY),
         ("blocks",),
         "The grid now has up to {s.blocks:,} blocks. More blocks hide more waiting, and fewer "
         "have less to combine at the end.",
@@ -328,7 +328,7 @@ TUNINGS = (
     ),
     Technique(
         "loads-in-flight",
-        (*BUSY, "memory"),
+        BUSY,
         ("waits for memory", "instructions"),
         "A thread now has {s.loads} loads in flight. More of them hide more waiting, and fewer "
         "leave less for the slow loop at the end.",
@@ -336,7 +336,7 @@ TUNINGS = (
     ),
     Technique(
         "retune",
-        (*IDLE, *BUSY, "memory"),
+        (*IDLE, *BUSY),
         ("sectors loaded", "waits for memory", "instructions"),
         "No one change helps, but several together do: this is the schedule that "
         "reducelab.evaluate would choose.",

@@ -4,6 +4,7 @@ import keyword
 import re
 from dataclasses import replace
 
+from reducelab.formula.accumulators import compared_as
 from reducelab.formula.dtypes import DType
 from reducelab.formula.tree import Shape
 from reducelab.optimize.emitter.kernel import emit
@@ -120,8 +121,13 @@ def script_for(s: Schedule, file: str, script: str) -> str | None:
         arguments=", ".join(arguments),
         block=s.block,
         results=", ".join(names[each.name or ""] for each in tree.outputs),
-        error=2 * error + 4 * max(each.dtype.roundoff for each in tree.outputs),
+        error=2 * error + max(_rounding(each.dtype) for each in tree.outputs),
     )
+
+
+def _rounding(result: DType) -> float:
+    """Of long sums, which are taken in at least 32 bits, and of storing the result."""
+    return 1024 * compared_as(result).roundoff + 2 * result.roundoff
 
 
 def _type(dtype: DType) -> str:

@@ -14,7 +14,7 @@ from reducelab.optimize.emitter.kernel import emit
 from reducelab.optimize.schedule import Schedule
 from reducelab.optimize.search.bottlenecks import figures
 from reducelab.optimize.search.steps import Attempted, Search
-from reducelab.optimize.search.techniques import Technique
+from reducelab.optimize.search.techniques import IDLE, Technique
 from reducelab.optimize.search.trials import Trial
 from reducelab.report.listing import Listing, diff_of, is_prose, source_listing
 from reducelab.report.steps.folder import Folder
@@ -102,7 +102,10 @@ def moved(step: Attempted, before: Trial) -> str:
         change = math.log((was[name] + 1) / (now[name] + 1))
         return min(abs(change) if name in ("threads", "blocks") else change, math.log(1.25))
 
-    name = max((name for each in step.techniques for name in each.moves), key=distance)
+    meant = [name for each in step.techniques for name in each.moves]
+    if step.bottleneck in IDLE:
+        meant.sort(key=lambda name: name not in ("threads", "blocks"))
+    name = max(meant, key=distance)
     name = name if distance(name) > 0.01 else max(was, key=distance)
     return f"{name} {amount(was[name])} to {amount(now[name])}"
 

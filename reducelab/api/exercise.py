@@ -9,15 +9,17 @@ from pathlib import Path
 
 from reducelab.api import check as checking
 from reducelab.classroom.editions import built_in
+from reducelab.classroom.exercise import Exercise, Handed
 from reducelab.classroom.folder import Folder, find_folder, open_folder
 from reducelab.classroom.gathering import HEADER_SUFFIXES, Files, gather
 from reducelab.classroom.grading import marked
 from reducelab.classroom.lab import Lab, WrongPack
 from reducelab.classroom.mark import MarkRequest
 from reducelab.classroom.matching import answer_from, exercise_in, heading_of, is_starter
-from reducelab.classroom.pack import Exercise, Pack
+from reducelab.classroom.pack import Pack
 from reducelab.classroom.pool import Pool
 from reducelab.classroom.roster import one_student
+from reducelab.classroom.variants import personal
 from reducelab.errors import ReducelabError
 from reducelab.report.exercise import ExerciseReport
 
@@ -77,11 +79,14 @@ def handed_out(code: str, *, edited: bool) -> str | None:
 
 
 def _pack_of(code: str, here: Folder | None) -> Pack:
-    heading = heading_of(code)
+    heading, handed = heading_of(code), Handed.read(code)
     if here and (not heading or heading.pack in ("", here.pack.name)):
-        return here.pack
+        if here.pack.handed or not handed:
+            return here.pack
+        return personal(here.pack, handed)
     try:
-        return Lab(built_in(), any_edition=True).pack_for(Files.of(checking.TEXT_NAME, code))
+        pack = Lab(built_in(), any_edition=True).pack_for(Files.of(checking.TEXT_NAME, code))
+        return personal(pack, handed) if handed else pack
     except WrongPack as error:
         raise ReducelabError(f"{error}; work in the folder that you were handed") from None
 

@@ -6,9 +6,11 @@ from reducelab.sim.outcome import COUNTERS, Counters, Outcome
 
 TIME = "time_us"
 BUSIEST = "busiest_block"
+STEPS = "combine_steps"
 MEASURES = COUNTERS | {
     "atomic_lanes": "atomic operations on any memory, once a thread",
     BUSIEST: "the input that the busiest block loads, as a multiple of the average",
+    STEPS: "additions or other combines that a block makes one after another",
     TIME: "the modelled time of the whole launch, in microseconds",
 }
 _SUMS = {"atomic_lanes": ("global_atomic_lanes", "shared_atomic_lanes")}
@@ -33,7 +35,7 @@ class Spend:
 
 
 def spend(measure: str, limit: float, outcome: Outcome, blocks: int) -> Spend:
-    """For any measure but those of the launch as a whole, which are TIME and BUSIEST."""
+    """For a counter, or a sum of counters."""
 
     def each_block(counters: Counters) -> float:
         return sum(counters[name] for name in _SUMS.get(measure, (measure,))) / blocks

@@ -3,7 +3,7 @@
 04_sequential.cu         the student's work, or else a cell of exercises.ipynb
 04_sequential.cu.1.bak   what `reset` put aside
 .reducelab/state.json    {"format": 1, "pack": NAME, "hints": {EXERCISE: how many are shown},
-                          "checked": [EXERCISE]}
+                          "checked": [EXERCISE], "student": ID, "variant": TAG}
 .reducelab/pack/         an instructor's pack without its solutions; absent for the built-in one
 """
 
@@ -21,12 +21,14 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from reducelab.classroom.editions import EDITIONS, built_in, is_built_in
+from reducelab.classroom.exercise import Exercise, Handed
 from reducelab.classroom.gathering import STATE, gather
 from reducelab.classroom.lab import Lab, WrongPack
-from reducelab.classroom.matching import Answer, exercise_for, match, notebook_of
+from reducelab.classroom.matching import Answer, exercise_for, match, notebook_of, text_of
 from reducelab.classroom.notebooks import with_starter, write_notebook
-from reducelab.classroom.pack import Exercise, Pack, load_pack
+from reducelab.classroom.pack import Pack, load_pack
 from reducelab.classroom.roster import one_student
+from reducelab.classroom.variants import personal, require_variants
 from reducelab.errors import ReducelabError
 from reducelab.files import write_file
 from reducelab.validation import Count
@@ -41,6 +43,8 @@ class _State(msgspec.Struct):
     pack: str = EDITIONS[0]
     hints: dict[str, Count] = {}
     checked: set[str] = set()
+    student: str = ""
+    variant: str = ""
 
 
 @dataclass
@@ -93,9 +97,10 @@ class Folder:
         answer = next(each for each in self.answers() if each.exercise == exercise)
         notebook = notebook_of(PurePosixPath(answer.path))
         cell = re.fullmatch(rf"{re.escape(str(notebook))}/cell (\d+)\b.*", answer.path)
-        if notebook and cell and (self.path / notebook).is_file():
+        if notebook and (self.path / notebook).is_file():
             path = self.path / notebook
-            starter = with_starter(path.read_bytes(), int(cell[1]), exercise)
+            where = int(cell[1]) if cell else answer.path.removeprefix(f"{notebook}/")
+            starter = with_starter(path.read_bytes(), where, exercise)
         copy = None
         if path.exists() and (work := path.read_bytes()) != starter:
             copy = next(each for each in _copy_names(path) if _create(each, work))
@@ -104,6 +109,7 @@ class Folder:
 
     def save(self) -> None:
         state = _State(FORMAT, self.pack.name, self.hints_shown, self.checked)
+        state.student, state.variant = self.pack.handed or ("", "")
         plain = msgspec.to_builtins(state, order="deterministic")
         write_file(self.path / STATE, json.dumps(plain, indent=2) + "\n")
 
@@ -123,6 +129,8 @@ def find_folder(start: Path) -> Folder | None:
             f"{path} is for the pack {state.pack!r}, but has no {OWN_PACK}; "
             "copy that from the folder that you were handed, or upgrade reducelab"
         )
+    if state.student:
+        pack = personal(pack, Handed(state.student, state.variant))
     return Folder(path, pack, state.hints, state.checked)
 
 
@@ -135,7 +143,12 @@ def open_folder(start: Path) -> Folder:
 
 
 def init_folder(
-    path: Path, pack: Pack | None, *, solutions: bool = False, notebook: bool = False
+    path: Path,
+    pack: Pack | None,
+    *,
+    solutions: bool = False,
+    notebook: bool = False,
+    handed: Handed | None = None,
 ) -> tuple[int, int]:
     """Write the exercises that are not there yet. Returns how many were written, and kept."""
     folder = open_folder(path) if (path / STATE).is_file() else Folder(path, pack or _pack_in(path))
@@ -143,7 +156,14 @@ def init_folder(
         raise ReducelabError(
             f"{path} holds the exercises of {folder.pack.name!r}; choose another folder"
         )
+    had = folder.pack.handed or (None if (path / STATE).is_file() else _handed_in(folder))
+    if handed and handed != had and path.is_dir() and any(a.path for a in folder.answers()):
+        whose = f"another variant, of {had.student}" if had else "the public exercises"
+        raise ReducelabError(f"{path} holds {whose}; choose another folder")
     folder.pack = pack or folder.pack
+    if (handed := handed or had) and not folder.pack.handed:
+        require_variants(folder.pack)
+        folder.pack = personal(folder.pack, handed)
     codes = [
         (e, folder.pack.solution(e) if solutions else e.starter) for e in folder.pack.exercises
     ]
@@ -155,13 +175,20 @@ def init_folder(
         shutil.rmtree(path / OWN_PACK, ignore_errors=True)
         draft.rename(path / OWN_PACK)
     folder.save()
+    beside = {name: text for each in folder.pack.exercises for name, text in each.op_files}
+    for name, text in (beside | folder.pack.practice_files(solutions=solutions)).items():
+        _create(path / name, text.encode())
     if notebook:
-        written = len(codes) * _create(
-            path / NOTEBOOK_NAME, write_notebook(folder.pack.name, codes)
-        )
+        written = len(codes) * _create(path / NOTEBOOK_NAME, write_notebook(folder.pack, codes))
     else:
         written = sum(_create(folder.file_of(e), e.handout(code).encode()) for e, code in codes)
     return written, len(codes) - written
+
+
+def _handed_in(folder: Folder) -> Handed | None:
+    """The files still say whose they are when state.json has been lost."""
+    files = gather([*folder.path.glob("*.cu"), *folder.path.glob(NOTEBOOK_NAME)])
+    return next(filter(None, (Handed.read(text_of(data)) for data in files.read.values())), None)
 
 
 def _pack_in(path: Path) -> Pack:

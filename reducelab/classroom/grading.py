@@ -3,16 +3,18 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, get_args
 
+from reducelab.classroom.exercise import Exercise, Handed
 from reducelab.classroom.gathering import gather
 from reducelab.classroom.lab import Lab, WrongPack
 from reducelab.classroom.mark import NEEDS_A_PERSON, Mark, MarkRequest, Status
 from reducelab.classroom.matching import Answer, match, text_of
-from reducelab.classroom.pack import Exercise
 from reducelab.classroom.pool import Pool
 from reducelab.classroom.roster import Student
+from reducelab.errors import ReducelabError
 from reducelab.findings import FINDING_FIELDS
 from reducelab.json_fields import ANY_KEYS, Fields
 
@@ -41,6 +43,7 @@ class Marked:
             "score": self.score,
             "max_score": exercise.points,
             "parts": mark.parts(exercise),
+            "improved": list(mark.improved),
             "message": mark.message,
             "findings": [asdict(finding) for finding in mark.findings],
             "budget": [asdict(each) | {"within": each.within} for each in mark.spends],
@@ -58,6 +61,10 @@ class Graded:
     """The name of the one that they were judged against."""
     refusal: str = ""
     """Why they were not graded at all. They then have no mark, which is not a mark of 0."""
+    handed_to: str = ""
+    """The ID whose variant they were judged against."""
+    models: dict[str, str] = field(default_factory=dict)
+    """That variant's public solutions, by the exercises' stems."""
 
     @property
     def remarks(self) -> list[str]:
@@ -67,7 +74,7 @@ class Graded:
 
     @property
     def score(self) -> float:
-        return sum(each.score for each in self.exercises)
+        return round(sum(each.score for each in self.exercises), 2)
 
     @property
     def max_score(self) -> float:
@@ -91,6 +98,7 @@ class Graded:
             "id": self.student.id or None,
             "late": self.student.late,
             "pack": self.pack or None,
+            "handed_to": self.handed_to or None,
             "score": None if self.refusal else self.score,
             "max_score": self.max_score,
             "exercises": [each.to_dict() for each in self.exercises],
@@ -123,12 +131,24 @@ class Submission:
 
 def _open(student: Student, lab: Lab) -> tuple[Graded, list[Answer]]:
     files = gather(student.paths)
-    pack = lab.pack_for(files)
+    pack = lab.variant_for(student, files, lab.pack_for(files))
     answers, notes, unused = match(files, pack, lab.wanted_of(pack))
+    given = {*pack.practice, *(name for each in pack.exercises for name, _ in each.op_files)}
+    unused = [path for path in unused if path.rpartition("/")[2] not in given]
     if not _any_handed_in(answers):
         names = ", ".join(each.exercise.file_name for each in answers)
         notes.insert(0, f"No answer was found. These files were wanted: {names}.")
-    return Graded(student, (), tuple(notes), tuple(unused), pack.name), answers
+    graded = Graded(student, (), tuple(notes), tuple(unused), pack.name)
+    if not pack.handed or lab.seed is None:
+        return graded, answers
+    works = [each.work for each in answers if isinstance(each.work, MarkRequest)]
+    if works and not any(Handed.read(text_of(each.code)) for each in works):
+        said = f"No file says whose variant it is. They were judged as {pack.handed.student}'s."
+        graded = replace(graded, notes=(*graded.notes, said))
+    with suppress(ReducelabError):  # a pack that was handed out has no solutions
+        models = {each.exercise.stem: pack.solution(each.exercise) for each in works}
+        graded = replace(graded, models=models)
+    return replace(graded, handed_to=pack.handed.student), answers
 
 
 def _any_handed_in(answers: list[Answer]) -> bool:
@@ -145,7 +165,9 @@ def check_pack(students: Iterable[Student], lab: Lab) -> None:
         except WrongPack as error:
             refusal = refusal or f"{student.name}: {error}"
     if refusal:
-        raise WrongPack(f"{refusal}; name the pack that you handed out, with --pack or --edition")
+        raise WrongPack(
+            f"{refusal}; name what you handed out, with --pack or --edition, and --seed"
+        )
 
 
 def marked(answer: Answer, mark: Mark) -> Marked:

@@ -15,16 +15,21 @@ from reducelab.check.checker import check_program
 from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Promise, lap
 from reducelab.check.work_budget import WorkBudget
+from reducelab.classroom.borrowing import library_in, stage_in
+from reducelab.classroom.budget import MEASURES
+from reducelab.classroom.exercise import Exercise, Handed, checksum
 from reducelab.classroom.mark import Mark, MarkRequest, Status
 from reducelab.classroom.measuring import measure, measured_shapes
-from reducelab.classroom.pack import Exercise
+from reducelab.classroom.predictions import mark_predictions
 from reducelab.classroom.program import exercise_op, set_up
+from reducelab.classroom.progress import Judged, with_progress
+from reducelab.classroom.slips import with_slips_named
 from reducelab.compiler.cpp.launch_line import parse_launch_line
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.compiler.cpp.syntax import without_comments
 from reducelab.compiler.files import decode
 from reducelab.compiler.ptx import compile_ptx
-from reducelab.devices.card import load_card
+from reducelab.devices.card import Card, load_card
 from reducelab.errors import CompileError, ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.ops import Op
@@ -51,6 +56,9 @@ def judge(request: MarkRequest, empty_folder: Path) -> Mark:
         text = decode(request.code, Path(exercise.file_name))
         if not text.strip():
             return Mark("missing", "The file is empty.")
+        if (handed := Handed.read(text)) and exercise.handed and handed != exercise.handed:
+            whose = f"{handed.student} (variant {handed.tag}), not to {exercise.handed.student}"
+            return Mark("copied", f"This file was handed to {whose}.")
         mark = _edited_launch_line(exercise, text) or _judge_text(request, op, text, empty_folder)
     except CompileError as error:
         mark = Mark("compile-error", findings=tuple(error.findings))
@@ -75,20 +83,65 @@ def _edited_launch_line(exercise: Exercise, text: str) -> Mark | None:
     return Mark("launch-line", f"{problem} {advice}")
 
 
-def _judge_text(request: MarkRequest, op: Op, text: str, folder: Path) -> Mark:
-    source = source_from_text(text, folder / request.exercise.file_name, confined=True)
-    headers = dict(request.headers)
-    program = set_up(request.exercise, op, source, headers)
+def _judge_text(request: MarkRequest, op: Op | None, text: str, folder: Path) -> Mark:
+    exercise, card = request.exercise, load_card(request.exercise.card)
+    path, headers = folder / exercise.file_name, dict(request.headers)
+    for name, definition in exercise.op_files:
+        folder.mkdir(exist_ok=True)
+        (folder / name).write_text(definition, "utf-8")
+
+    def set_up_starter() -> Program:
+        return set_up(exercise, op, source_from_text(exercise.starter, path), {})
+
+    if exercise.predict and exercise.measure:
+        counts = measure(exercise, set_up_starter(), card, exercise.measure).counts
+        return mark_predictions(exercise, text, counts)
+    if exercise.by_improvement and (stage := stage_in("\n".join([text, *headers.values()]))):
+        return Mark("copied", f"This is the book's stage {stage}. Write the kernel yourself.")
+    program = set_up(exercise, op, source_from_text(text, path, confined=True), headers)
+    if not exercise.libraries and (library := library_in(program)):
+        said = f"A reduction from {library} does the work here. In this exercise, write your own."
+        return Mark("library", said)
     # Feedback shows right answers. One input depends on the code, so they cannot be pasted in.
     seed = zlib.crc32(b"".join(map(_bare, [text, *headers.values()])))
-    mark = _mark(request.exercise, program, seed)
-    if not mark.passed:
-        with suppress(ReducelabError):  # a starter need not compile
-            starter = set_up(
-                request.exercise, op, source_from_text(request.exercise.starter, source.path), {}
+    mine = _judged(exercise, program, card, seed)
+    if rewritten := _rewritten(mine):
+        return rewritten
+    if mine.mark.passed:
+        return mine.mark
+    starter = None
+    with suppress(ReducelabError):  # a starter need not compile
+        starter = set_up_starter()
+    mark, code = mine.mark, text.partition(exercise.launch_line)[2]
+    if starter and _instructions(program) == _instructions(starter):
+        mark = replace(mark, untouched=True)
+    elif exercise.by_improvement and checksum(code) in exercise.starters:
+        mark = replace(mark, progress=0, message="This is another exercise's starter.")
+    elif exercise.by_improvement and mark.status in ("over-budget", "unsafe", "wrong"):
+        mark = with_progress(mine, _baseline(exercise, starter, card, seed) if starter else None)
+    return replace(mark, findings=tuple(with_slips_named(mark.findings, program, card)))
+
+
+def _baseline(exercise: Exercise, starter: Program, card: Card, seed: int) -> Judged:
+    """A starter that is only over budget has only to be measured."""
+    if exercise.starter_fails in MEASURES:
+        return Judged(exercise, starter, card, Mark("over-budget"))
+    return _judged(exercise, starter, card, seed)
+
+
+def _rewritten(mine: Judged) -> Mark | None:
+    """It goes by what a right kernel does, so a mend may be written in any style."""
+    if mine.mark.status not in ("passed", "over-budget"):
+        return None
+    for name, least in mine.exercise.keeps.items():
+        if (count := mine.measured.counts[name]) < least:
+            return Mark(
+                "rewritten",
+                f"This is a different kernel: a block counts {count:g} {name}, where the one that "
+                f"you were handed counts {least:g} or more however it is mended. Go back to that "
+                "one, and change what causes its fault.",
             )
-            return replace(mark, untouched=_instructions(program) == _instructions(starter))
-    return mark
+    return None
 
 
 def _instructions(program: Program) -> list[str]:
@@ -97,18 +150,20 @@ def _instructions(program: Program) -> list[str]:
     return [_NAME.sub("", each) for each in _INSTRUCTION.findall(ptx)]
 
 
-def _mark(exercise: Exercise, program: Program, seed: int) -> Mark:
-    card = load_card(exercise.card)
+def _judged(exercise: Exercise, program: Program, card: Card, seed: int) -> Judged:
     shapes = measured_shapes(exercise, program, card)
     # A fixed grid must loop for as long as there is input, not just up to the measured size.
     budget = replace(BUDGET, largest_n=math.prod(shapes[0]) + lap(program, card) + 3)
     verdict = check_program(program, budget, Promise(exercise.sizes, exercise.values), card=card)
+    program = verdict.program or program
     if not verdict.ok:
         mark = _faulty(verdict.findings, right=verdict.answers_right)
-        return replace(mark, printed=verdict.printed[:LONGEST_PRINTED])
+        mark = replace(mark, printed=verdict.printed[:LONGEST_PRINTED])
+        return Judged(exercise, program, card, mark)
     marks = []
     for shape in shapes:
-        done, spends = measure(exercise, verdict.program or program, card, shape, seed)
+        measured = measure(exercise, program, card, shape, seed)
+        done, spends = measured.attempt, measured.spends
         measured_on = " x ".join(f"{size:,}" for size in shape) + " elements"
         if exercise.is_contest:
             measured_on += f", with time modelled for the {card.name}"
@@ -120,8 +175,8 @@ def _mark(exercise: Exercise, program: Program, seed: int) -> Mark:
             mark = Mark(status, spends=spends, measured_on=measured_on)
         marks.append(replace(mark, printed=done.outcomes[0].printed[:LONGEST_PRINTED]))
         if not mark.passed:
-            return marks[-1]
-    return marks[0]
+            break
+    return Judged(exercise, program, card, marks[0] if marks[-1].passed else marks[-1])
 
 
 def _faulty(findings: Sequence[Finding], *, right: bool) -> Mark:

@@ -7,9 +7,12 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from reducelab.classroom.editions import EDITIONS, built_in, is_built_in
+from reducelab.classroom.exercise import Handed
 from reducelab.classroom.gathering import KERNEL_SUFFIXES, Files
 from reducelab.classroom.matching import exercise_for, exercise_in, heading_of, text_of
 from reducelab.classroom.pack import Pack
+from reducelab.classroom.roster import Student
+from reducelab.classroom.variants import handed_to, personal
 from reducelab.errors import ReducelabError
 
 _UNNAMED = "?"
@@ -26,6 +29,8 @@ class Lab:
     only: str | None = None
     any_edition: bool = False
     """Whether work on an earlier edition of the built-in course is judged against that one."""
+    seed: str | None = None
+    """The instructor's, which is empty if they gave none. A student's own check has None."""
 
     @cached_property
     def wanted(self) -> Pack:
@@ -45,6 +50,26 @@ class Lab:
             raise WrongPack(
                 f"these files are from the pack {pack.name!r}, which lacks some of {self.only}"
             ) from None
+
+    def variant_for(self, student: Student, files: Files, pack: Pack) -> Pack:
+        """Rebuilt from the ID and the seed. Their files are trusted only to say which ID it is."""
+        if self.seed is None or not any(each.varies for each in pack.exercises):
+            return pack
+        claims = Counter(filter(None, (Handed.read(text_of(data)) for data in files.read.values())))
+        for state in files.states.values():
+            if isinstance(student_id := state.get("student"), str) and student_id:
+                claims[Handed(student_id[:100], str(state.get("variant")))] += len(files.read) + 1
+        if not claims and not self.seed:
+            return pack
+        if not claims:
+            own = next(iter(student.logins), student.id or student.name)
+            return personal(pack, handed_to(own, self.seed))
+        claim = max(claims, key=lambda each: (student.is_called(each.student), claims[each]))
+        if claim != handed_to(claim.student, self.seed):
+            raise WrongPack(f"the variant of {claim.student} was made with another --seed")
+        if student.logins and not student.is_called(claim.student):
+            raise WrongPack(f"these files were handed to {claim.student}, who did not hand them in")
+        return personal(pack, claim)
 
     def pack_for(self, files: Files) -> Pack:
         """Moves the files of any other pack to `files.unused`. Raises WrongPack if all are."""

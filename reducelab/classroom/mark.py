@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from reducelab.classroom.budget import TIME, Spend
-from reducelab.classroom.pack import Exercise
+from reducelab.classroom.exercise import Exercise
 from reducelab.findings import Finding
 
 Status = Literal[
@@ -13,6 +13,10 @@ Status = Literal[
     "over-budget",
     "unsafe",
     "wrong",
+    "mispredicted",
+    "rewritten",
+    "library",
+    "copied",
     "compile-error",
     "refused",
     "launch-line",
@@ -23,13 +27,18 @@ Status = Literal[
     "stopped",
 ]
 
-NEEDS_A_PERSON = ("ambiguous", "unreadable", "unsupported", "stopped")
+NEEDS_A_PERSON = ("ambiguous", "unreadable", "unsupported", "stopped", "copied")
 """These earn nothing, though the work may be good."""
 
-_PARTS_EARNED = {
-    "passed": ("answer", "safety", "technique"),
-    "over-budget": ("answer", "safety"),
-    "unsafe": ("answer",),
+FAULTY_TECHNIQUE = 0.4
+"""The share of the technique's points that is left to a kernel with a fault."""
+
+_ALL = {"answer": 1.0, "safety": 1.0, "technique": 1.0}
+_SHARES: dict[str, dict[str, float]] = {
+    "passed": _ALL,
+    "mispredicted": _ALL,
+    "over-budget": {"answer": 1, "safety": 1},
+    "unsafe": {"answer": 1},
 }
 
 
@@ -45,6 +54,10 @@ class Mark:
     """Whether it compiles to the same instructions as the starter."""
     printed: str = ""
     """The start of what the kernel printed in its last launch."""
+    progress: float = 1
+    """How far it got from the starter towards a pass, from 0 to 1. It scales the points."""
+    improved: tuple[str, ...] = ()
+    """What that progress consists of."""
 
     @property
     def passed(self) -> bool:
@@ -63,11 +76,16 @@ class Mark:
         return next((each.used for each in self.spends if each.measure == TIME), None)
 
     def parts(self, exercise: Exercise) -> dict[str, float]:
-        earned = () if self.untouched else _PARTS_EARNED.get(self.status, ())
-        return {part: points * (part in earned) for part, points in exercise.rubric.items()}
+        shares = {} if self.untouched else _SHARES.get(self.status, {})
+        if self.improved and self.status in ("unsafe", "wrong"):
+            shares = shares | {"technique": FAULTY_TECHNIQUE}
+        return {
+            part: round(points * shares.get(part, 0) * self.progress, 2)
+            for part, points in exercise.rubric.items()
+        }
 
     def score(self, exercise: Exercise) -> float:
-        return sum(self.parts(exercise).values())
+        return round(sum(self.parts(exercise).values()), 2)
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self)).encode()
@@ -77,6 +95,7 @@ class Mark:
         fields = json.loads(data)
         findings = (Finding(**f | {"lines": tuple(f["lines"])}) for f in fields.pop("findings"))
         spends = (Spend(**each) for each in fields.pop("spends"))
+        fields["improved"] = tuple(fields["improved"])
         return cls(**fields, findings=tuple(findings), spends=tuple(spends))
 
 

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from reducelab.classroom.downloads import own_name
+from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.gathering import KERNEL_SUFFIXES, NOTEBOOK, Files
 from reducelab.classroom.mark import Mark, MarkRequest
-from reducelab.classroom.pack import Exercise, Pack
+from reducelab.classroom.pack import Pack
 from reducelab.compiler.files import decode
 from reducelab.errors import ReducelabError
 

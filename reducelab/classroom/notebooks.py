@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from reducelab.classroom.pack import Exercise
+from reducelab.classroom.exercise import Exercise
+from reducelab.classroom.pack import Pack
 from reducelab.compiler.files import decode
 
 MOST_NOTEBOOK_BYTES = 64 * 2**20  # Its pictures are in it.
@@ -27,6 +28,12 @@ safety and its technique, just as the grader will. You need no GPU.
 - Save this notebook, and hand it in. Keep one cell for each exercise.
 
 Run the next cell first. It needs the `reducelab` package."""
+
+_PRACTICE = """\
+## Host code, for practice
+
+These PyCUDA scripts lie beside this notebook, and earn no marks. Open one, and do what its first \
+lines ask. To run it on the simulator, take the `#` off its cell."""
 
 
 class _Cell(msgspec.Struct):
@@ -52,7 +59,7 @@ def files_in(data: bytes) -> tuple[dict[str, str], list[str]]:
         magic, words, body = _split("".join(cell.source))
         names = [word for word in words if not word.startswith("-")]
         if magic in ("writefile", "file") and names:
-            name = posixpath.normpath("/" + names[0].replace("\\", "/")).lstrip("/")
+            name = _written_name(names[0])
             if name in files and {"-a", "--append"} & set(words):
                 files[name] += body.lstrip("\n") + "\n"
                 continue
@@ -66,6 +73,10 @@ def files_in(data: bytes) -> tuple[dict[str, str], list[str]]:
     return files, replaced
 
 
+def _written_name(word: str) -> str:
+    return posixpath.normpath("/" + word.replace("\\", "/")).lstrip("/")
+
+
 def _split(source: str) -> tuple[str, list[str], str]:
     """A cell's magic, its words and the rest, in which line numbers are still the cell's."""
     source = source.replace("\r\n", "\n")
@@ -75,14 +86,17 @@ def _split(source: str) -> tuple[str, list[str], str]:
     return magic[1], words, "\n" * magic[0].count("\n") + source[magic.end() :]
 
 
-def write_notebook(title: str, codes: Iterable[tuple[Exercise, str]]) -> bytes:
+def write_notebook(pack: Pack, codes: Iterable[tuple[Exercise, str]]) -> bytes:
     cells = [
-        _cell("markdown", f"# {_as_text(title)}\n\n{_INTRODUCTION}"),
+        _cell("markdown", f"# {_as_text(pack.name)}\n\n{_INTRODUCTION}"),
         _cell("code", "%load_ext reducelab"),
     ]
     for exercise, code in codes:
         cells.append(_cell("markdown", f"## {exercise.number}. {_as_text(exercise.title)}"))
         cells.append(_cell("code", _exercise_cell(exercise, code)))
+    if pack.practice:
+        cells.append(_cell("markdown", _PRACTICE))
+        cells += [_cell("code", f"# !reducelab exec {name}") for name in pack.practice]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     numbered = [{"id": f"cell-{number}", **cell} for number, cell in enumerate(cells, 1)]
     return _saved(
@@ -90,10 +104,19 @@ def write_notebook(title: str, codes: Iterable[tuple[Exercise, str]]) -> bytes:
     )
 
 
-def with_starter(data: bytes, number: int, exercise: Exercise) -> bytes:
-    """The notebook, with the starter back in its cell of that number."""
+def with_starter(data: bytes, where: int | str, exercise: Exercise) -> bytes:
+    """The notebook, with the starter back in the cell of that number, or that writes that file."""
     notebook = json.loads(data)
-    notebook["cells"][number - 1] |= _cell("code", _exercise_cell(exercise, exercise.starter))
+    source = _exercise_cell(exercise, exercise.starter)
+    if isinstance(where, int):
+        notebook["cells"][where - 1] |= _cell("code", source)
+        return _saved(notebook)
+    source = f'%%writefile "{where}"\n{exercise.handout(exercise.starter)}'
+    for cell in notebook["cells"]:
+        magic, words, _ = _split("".join(cell.get("source", "")))
+        if magic in ("writefile", "file") and where in map(_written_name, words):
+            cell |= _cell("code", source)
+            source = ""  # later cells would write over it, or add to it
     return _saved(notebook)
 
 

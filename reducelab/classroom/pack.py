@@ -3,14 +3,22 @@
 import json
 import math
 import re
-import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reducelab.classroom.budget import MEASURES, TIME
-from reducelab.classroom.pack_files import ExerciseFile, PackFile, Size, amounts, read_toml
-from reducelab.compiler.cpp.launch_line import LaunchLine, parse_launch_line
+from reducelab.classroom.budget import MEASURES
+from reducelab.classroom.exercise import Exercise, Handed, Shape, side_by_side
+from reducelab.classroom.pack_files import (
+    ExerciseFile,
+    Option,
+    PackFile,
+    Size,
+    amounts,
+    limits,
+    read_toml,
+)
+from reducelab.compiler.cpp.launch_line import UNKNOWN
 from reducelab.compiler.files import read_text
 from reducelab.devices.card import load_card
 from reducelab.errors import ReducelabError
@@ -20,90 +28,9 @@ BUILT_IN = Path(__file__).with_name("course")
 FORMAT = 1
 RUBRIC = {"answer": 3.0, "safety": 2.0, "technique": 5.0}
 MOST_ELEMENTS = 2**22
+PRACTICE = "practice"
 
 _FOLDER_NAME = re.compile(r"([0-9]{2})_([a-z][a-z0-9]*(?:_[a-z0-9]+)*)")
-
-Shape = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Exercise:
-    number: int
-    name: str
-    title: str
-    chapter: str
-    task: str
-    hints: tuple[str, ...]
-    why: str
-    starter: str
-    starter_fails: str
-    """The kind of finding, or the measure, that the starter must fail on."""
-    launch_words: str
-    budget: dict[str, float]
-    minimum: dict[str, float]
-    """Counters that show a technique in use, each with the least that a block must count."""
-    rubric: dict[str, float]
-    dtype: str
-    accumulator: str
-    """The type of `out`, if it is not the op's usual one."""
-    sizes: tuple[Shape, ...]
-    """Empty if the launch line should decide."""
-    values: tuple[tuple[int, int], ...]
-    """Ranges of whole numbers, each of which is tried at every size."""
-    measure: Shape | None
-    """The input's size when the budget is measured."""
-    rows_per_block: int | None
-    """Set if the input is a matrix, with an answer for each row."""
-    card: str
-    pack: str = ""
-    """The name of its pack."""
-
-    @property
-    def stem(self) -> str:
-        return f"{self.number:02}_{self.name}"
-
-    @property
-    def file_name(self) -> str:
-        return f"{self.stem}.cu"
-
-    @property
-    def launch_line(self) -> str:
-        return f"// reducelab: {self.launch_words}"
-
-    @property
-    def launch(self) -> LaunchLine:
-        return parse_launch_line(self.launch_line, "launch")
-
-    @property
-    def points(self) -> float:
-        return sum(self.rubric.values())
-
-    @property
-    def is_contest(self) -> bool:
-        return TIME in self.budget
-
-    @property
-    def limits(self) -> list[tuple[str, str, float]]:
-        """Each measure, with its `<=` or `>=`, and its figure."""
-        tables = {"<=": self.budget, ">=": self.minimum}
-        return [(name, sign, table[name]) for sign, table in tables.items() for name in table]
-
-    def handout(self, code: str, how: str = "") -> str:
-        """The file that a student gets: the task, the budget and the launch line, then `code`."""
-        limits = [
-            f"  {name} {sign} {limit:g}  ({MEASURES[name]})" for name, sign, limit in self.limits
-        ]
-        how = how or f"Run `reducelab exercise check {self.name}`"
-        rows = [
-            f"Exercise {self.number}. {self.title} (pack: {self.pack})",
-            "",
-            *textwrap.wrap(self.task, 96),
-            "",
-            *(["The budget, with counts for each block:", *limits, ""] if limits else []),
-            f"{how}. Leave the next line as it is.",
-        ]
-        comment = "".join(f"// {row}".rstrip() + "\n" for row in rows)
-        return f"{comment}{self.launch_line}\n\n{code}"
 
 
 @dataclass(frozen=True)
@@ -111,6 +38,11 @@ class Pack:
     name: str
     path: Path
     exercises: tuple[Exercise, ...]
+    variants: dict[str, tuple[Option, ...]] = field(default_factory=dict)
+    practice: tuple[str, ...] = ()
+    """The names of its host programs, which students run and nobody grades."""
+    handed: Handed | None = None
+    """Set if these are one student's variants."""
 
     @property
     def points(self) -> float:
@@ -122,6 +54,9 @@ class Pack:
         for each in self.exercises:
             if wanted in (each.name, each.stem, str(each.number), f"{each.number:02}"):
                 return each
+        for script in self.practice:
+            if wanted.removesuffix(".py") in (script[:-3], script[:-3].split("_", 2)[-1]):
+                raise ReducelabError(f"that is host code: run `reducelab exec {script}`")
         choices = ", ".join(each.name for each in self.exercises)
         raise ReducelabError(f"there is no exercise {name!r}: choose from {choices}")
 
@@ -134,15 +69,23 @@ class Pack:
             span = re.fullmatch(r"\s*(\d+)\s*-\s*(\d+)\s*", name)
             ends = [self.find(end).number for end in (span.groups() if span else [name])]
             numbers.update(range(min(ends), max(ends) + 1))
-        return replace(self, exercises=tuple(e for e in self.exercises if e.number in numbers))
+        chosen = tuple(each for each in self.exercises if each.number in numbers)
+        return replace(self, exercises=chosen, practice=())
 
     def solution(self, exercise: Exercise) -> str:
-        return read_text(self.path / exercise.stem / "solution.cu")
+        return exercise.edited(read_text(self.path / exercise.stem / "solution.cu"))
+
+    def practice_files(self, *, solutions: bool) -> dict[str, str]:
+        folder = self.path / PRACTICE / ("solutions" if solutions else "starters")
+        return {name: read_text(folder / f"{name}.in") for name in self.practice}
 
     def files(self, *, solutions: bool) -> dict[str, bytes]:
         """What a copy of the pack consists of, by relative path."""
         each = ["exercise.toml", "starter.cu", *["solution.cu"] * solutions]
         names = ["pack.toml", *(f"{e.stem}/{name}" for e in self.exercises for name in each)]
+        names += [f"{e.stem}/{name}" for e in self.exercises for name, _ in e.op_files]
+        kinds = ["starters", *["solutions"] * solutions]
+        names += [f"{PRACTICE}/{kind}/{name}.in" for kind in kinds for name in self.practice]
         return {name: (self.path / name).read_bytes() for name in names}
 
     def copy(self, name: str) -> dict[str, bytes]:
@@ -166,11 +109,22 @@ def load_pack(path: Path | None = None) -> Pack:
     budget = amounts(file.budget, MEASURES, f"{toml}, [budget]")
     rubric = RUBRIC | amounts(file.rubric, RUBRIC, f"{toml}, [rubric]")
     folders = [each for each in sorted(path.iterdir()) if each.is_dir() and each.name[0].isalnum()]
-    exercises = tuple(
-        replace(_read_exercise(each, budget, rubric), pack=file.name) for each in folders
+    exercises = side_by_side(
+        _read_exercise(each, file, budget, rubric) for each in folders if each.name != PRACTICE
     )
     _check_distinct(exercises, path)
-    return Pack(file.name, path, exercises)
+    _check_patterns(file, toml)
+    practice = sorted(each.stem for each in path.glob(f"{PRACTICE}/starters/*.py.in"))
+    return Pack(file.name, path, exercises, file.variants, tuple(practice))
+
+
+def _check_patterns(file: PackFile, toml: Path) -> None:
+    for name, options in file.variants.items():
+        for pattern, replacement in (pair for each in options for pair in each.replace):
+            try:
+                re.sub(pattern, replacement, "")
+            except (re.error, IndexError) as error:
+                raise ReducelabError(f"{toml}, variants.{name}: {pattern!r}: {error}") from None
 
 
 def _check_distinct(exercises: Sequence[Exercise], path: Path) -> None:
@@ -182,12 +136,22 @@ def _check_distinct(exercises: Sequence[Exercise], path: Path) -> None:
             raise ReducelabError(f"{path} has two exercises with the {key} {twice[0]}; rename one")
 
 
-def _read_exercise(folder: Path, budget: dict[str, float], rubric: dict[str, float]) -> Exercise:
+def _read_exercise(
+    folder: Path, pack: PackFile, budget: dict[str, float], rubric: dict[str, float]
+) -> Exercise:
     if not (named := _FOLDER_NAME.fullmatch(folder.name)):
         raise ReducelabError(f"{folder}: name an exercise's folder like 01_first_tree")
     toml = folder / "exercise.toml"
     file = read_toml(toml, ExerciseFile)
-    own_budget = amounts(file.budget, MEASURES, f"{toml}, [budget]")
+    tables = {
+        "budget": limits(file.budget, MEASURES, f"{toml}, [budget]"),
+        "minimum": limits(file.minimum, COUNTERS, f"{toml}, [minimum]"),
+        "keeps": limits(file.keeps, COUNTERS, f"{toml}, [keeps]"),
+    }
+    own_budget, budget = tables["budget"][0], {} if file.predict else budget
+    predict = amounts(dict.fromkeys(file.predict, 0), COUNTERS, f"{toml}, predict")
+    if unknown := [name for name in file.varies if not pack.variants.get(name)]:
+        raise ReducelabError(f"{toml}: varies names {unknown[0]}, which pack.toml's variants lack")
     exercise = Exercise(
         number=int(named[1]),
         name=named[2],
@@ -200,7 +164,7 @@ def _read_exercise(folder: Path, budget: dict[str, float], rubric: dict[str, flo
         starter_fails=file.starter_fails,
         launch_words=file.launch,
         budget=own_budget | {name: budget[name] for name in budget if name not in own_budget},
-        minimum=amounts(file.minimum, COUNTERS, f"{toml}, [minimum]"),
+        minimum=tables["minimum"][0],
         rubric=rubric | amounts(file.rubric, RUBRIC, f"{toml}, [rubric]"),
         dtype=file.dtype,
         accumulator=file.accumulator,
@@ -209,13 +173,21 @@ def _read_exercise(folder: Path, budget: dict[str, float], rubric: dict[str, flo
         measure=_shape(file.measure) if file.measure else None,
         rows_per_block=file.rows_per_block,
         card=file.card,
+        pack=pack.name,
+        by_improvement=pack.marking == "improvement",
+        libraries=pack.libraries if file.libraries is None else file.libraries,
+        keeps=tables["keeps"][0],
+        predict=tuple(predict),
+        op_files=tuple((each.name, read_text(each)) for each in sorted(folder.glob("*.cuh"))),
+        formulas=tuple((name, *each) for name in tables for each in tables[name][1].items()),
+        varies=file.varies,
     )
     try:
         _check_inputs(exercise)
         _check_launch(exercise)
+        return exercise.with_limits_worked_out()
     except ReducelabError as error:
         raise ReducelabError(f"{toml}: {error}") from None
-    return exercise
 
 
 def _shape(size: Size) -> Shape:
@@ -226,12 +198,15 @@ def _check_inputs(exercise: Exercise) -> None:
     is_matrix, measure = bool(exercise.rows_per_block), exercise.measure
     if is_matrix and not (exercise.sizes and measure):
         raise ReducelabError("with rows_per_block, give sizes and measure as [rows, columns]")
+    if (exercise.launch.computes or exercise.predict) and not measure:
+        raise ReducelabError("with computes or predict, give measure: the sizes to count at")
+    axes = len(measure) if measure and exercise.launch.computes else 1 + is_matrix
     for key, shapes in (
         ("each of sizes", exercise.sizes),
         ("measure", [measure] if measure else []),
     ):
-        if any(len(each) != 1 + is_matrix or math.prod(each) > MOST_ELEMENTS for each in shapes):
-            what = "[rows, columns]" if is_matrix else "a count"
+        if any(len(each) != axes or math.prod(each) > MOST_ELEMENTS for each in shapes):
+            what = {1: "a count", 2: "[rows, columns]"}.get(axes, f"a list of {axes} sizes")
             raise ReducelabError(f"{key} must be {what} of 1 to {MOST_ELEMENTS:,} elements")
     if any(lowest > highest for lowest, highest in exercise.values):
         raise ReducelabError("values must be a list of [lowest, highest] integers")
@@ -239,10 +214,13 @@ def _check_inputs(exercise: Exercise) -> None:
 
 def _check_launch(exercise: Exercise) -> None:
     launch = exercise.launch
-    if not launch.block or launch.grid == "card" or "." in (launch.op or ""):
+    if not launch.block or launch.grid == "card" or launch.computes == UNKNOWN:
         raise ReducelabError(
-            "launch must give block, and can have only a fixed grid and built-in ops"
+            "launch must give block, and cannot have grid=card or computes=unknown"
         )
+    for name in re.findall(r"[^\s=,\"'(]+\.cuh", exercise.launch_words):
+        if name not in dict(exercise.op_files):
+            raise ReducelabError(f"launch names {name}; put that file in the exercise's folder")
     if exercise.rows_per_block and (launch.grid or launch.output or launch.per_thread):
         raise ReducelabError("with rows_per_block, launch cannot give grid, output or per_thread")
     if exercise.card.lower().endswith(".toml"):

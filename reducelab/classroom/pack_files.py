@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -18,11 +18,23 @@ Size = Positive | tuple[Positive, ...]
 """A count of elements, or [rows, columns]."""
 
 
+class Option(Struct, frozen=True, forbid_unknown_fields=True):
+    """One of the choices for one thing that varies. An empty one is the exercise as written."""
+
+    note: Text = ""
+    op: Text = ""
+    dtype: Text = ""
+    replace: tuple[tuple[str, str], ...] = ()
+
+
 class PackFile(Struct):
     format: int
     name: Text
     rubric: dict[str, Any] = {}
     budget: dict[str, Any] = {}
+    marking: Literal["parts", "improvement"] = "parts"
+    libraries: bool = True
+    variants: dict[str, tuple[Option, ...]] = {}
 
 
 class ExerciseFile(Struct):
@@ -43,6 +55,10 @@ class ExerciseFile(Struct):
     measure: Size | None = None
     rows_per_block: Positive | None = None
     card: Text = "t4"
+    libraries: bool | None = None
+    keeps: dict[str, Any] = {}
+    predict: tuple[Text, ...] = ()
+    varies: tuple[Text, ...] = ()
 
 
 def read_toml(path: Path, kind: type[File]) -> File:
@@ -60,6 +76,15 @@ def amounts(table: dict[str, Any], keys: Collection[str], where: str) -> dict[st
     for key, value in table.items():
         validate(value, Amount, f"{where}: {key}")
     return table
+
+
+def limits(
+    table: dict[str, Any], keys: Collection[str], where: str
+) -> tuple[dict[str, float], dict[str, str]]:
+    """As `amounts`, but a limit may be arithmetic. That is given apart, and stands as 0."""
+    table = _known_keys(table, keys, where)
+    formulas = {key: value for key, value in table.items() if isinstance(value, str)}
+    return amounts(table | dict.fromkeys(formulas, 0), keys, where), formulas
 
 
 def _known_keys(table: dict[str, Any], keys: Collection[str], where: str) -> dict[str, Any]:

@@ -1,12 +1,10 @@
 """A student's kernel, set up to be launched as the exercise says."""
 
-from dataclasses import replace
-
-from reducelab.classroom.pack import Exercise
+from reducelab.classroom.exercise import Exercise
+from reducelab.compiler.cpp.definitions import Definition
 from reducelab.compiler.cpp.source import Source, source_from_text
-from reducelab.compiler.ptx import compile_ptx
-from reducelab.compiler.unit import Unit
-from reducelab.errors import ReducelabError
+from reducelab.compiler.ptx import Parameter, compile_ptx
+from reducelab.errors import CompileError, ReducelabError
 from reducelab.formula.dtypes import find_dtype
 from reducelab.formula.ops import Op, find_op
 from reducelab.harness.configure import configure
@@ -17,8 +15,11 @@ from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_OP, Settings
 _COUNT_TYPES = ("i32", "u32", "i64", "u64")
 
 
-def exercise_op(exercise: Exercise) -> Op:
+def exercise_op(exercise: Exercise) -> Op | None:
+    """None unless it is a built-in op."""
     launch = exercise.launch
+    if launch.computes or exercise.op_files:
+        return None
     op = find_op(launch.op or DEFAULT_OP, find_dtype(exercise.dtype)).plain()
     one_answer = launch.grid == 1 or launch.output == "total" or exercise.rows_per_block
     if not op.scalar and (exercise.accumulator or not one_answer):
@@ -33,30 +34,61 @@ def exercise_op(exercise: Exercise) -> Op:
     return op.accumulating_in(find_dtype(exercise.accumulator)) if exercise.accumulator else op
 
 
-def set_up(exercise: Exercise, op: Op, source: Source, headers: dict[str, str]) -> Program:
+def set_up(exercise: Exercise, op: Op | None, source: Source, headers: dict[str, str]) -> Program:
     """Raises CompileError, or ReducelabError if it is not the kernel that was asked for."""
+    starter = source_from_text(exercise.starter, source.path)
+    kernel, rows = _choose_kernel(exercise, source, starter), exercise.rows_per_block
+    parameters = _parameters(exercise, source, kernel, headers)
+    if op and (rows or all(each.is_reduction for each in starter.definitions)):
+        _check_usual_signature(exercise, kernel, parameters, op)
+    else:
+        _check_like_starter(exercise, kernel, parameters, starter)
+    return configure(_file(exercise, source, headers), Settings(kernel=kernel, rows_per_block=rows))
+
+
+def _file(exercise: Exercise, source: Source, headers: dict[str, str]) -> KernelFile:
     # Confined, because the stages' folder holds the answers.
-    file = KernelFile(replace(source, launch=exercise.launch), only_headers=tuple(headers.items()))
-    kernel = _choose_kernel(exercise, source)
-    _check_signature(exercise, Program(file, kernel, op, DEFAULT_BLOCK).unit(), op)
-    rows = exercise.rows_per_block
-    return configure(file, Settings(dtype=exercise.dtype, kernel=kernel, rows_per_block=rows))
+    only_headers = tuple((headers | dict(exercise.op_files)).items())
+    return KernelFile(source, only_headers=only_headers, launch=exercise.launch)
 
 
-def _choose_kernel(exercise: Exercise, source: Source) -> str:
+def _parameters(
+    exercise: Exercise, source: Source, kernel: str, headers: dict[str, str]
+) -> tuple[Parameter, ...]:
+    any_op = find_op(DEFAULT_OP, find_dtype(exercise.dtype))
+    program = Program(_file(exercise, source, headers), kernel, any_op, DEFAULT_BLOCK)
+    return compile_ptx(program.unit()).parameters
+
+
+def _choose_kernel(exercise: Exercise, source: Source, starter: Source) -> str:
     """Students keep old attempts beside the new one, and may not name one on the launch line."""
     try:
         return source.choose_kernel(exercise.launch.kernel)
     except ReducelabError:
-        name = source_from_text(exercise.starter, source.path).choose_kernel(exercise.launch.kernel)
-    if any(each.name == name and not each.needs_arguments for each in source.definitions):
-        return source.choose_kernel(name)
-    raise ReducelabError(f"Call the kernel to be judged `{name}`, and do not make it a template.")
+        name = starter.choose_kernel(exercise.launch.kernel)
+    named = [each for each in source.definitions if each.name == name] or source.definitions
+    if len(named) == 1 and (kernel := _instance(exercise, named[0])):
+        return source.choose_kernel(kernel)
+    raise ReducelabError(
+        f"Call the kernel to be judged `{name}`. If it is a template, its parameters can be only "
+        "the elements' type and the block's size."
+    )
 
 
-def _check_signature(exercise: Exercise, unit: Unit, op: Op) -> None:
+def _instance(exercise: Exercise, kernel: Definition) -> str:
+    """Its name, with the arguments that a template needs. Empty if they cannot be told."""
+    needed = [each.type == "typename" for each in kernel.template_parameters if not each.default]
+    block = exercise.launch.block
+    if len(set(needed)) < len(needed) or (False in needed and not isinstance(block, int)):
+        return ""
+    arguments = [find_dtype(exercise.dtype).cpp if is_type else str(block) for is_type in needed]
+    return kernel.name + f"<{', '.join(arguments)}>" * bool(arguments)
+
+
+def _check_usual_signature(
+    exercise: Exercise, kernel: str, parameters: tuple[Parameter, ...], op: Op
+) -> None:
     counts = ["int rows", "int columns"] if exercise.rows_per_block else ["int n"]
-    parameters = compile_ptx(unit).parameters
     if not (
         [each.pointer for each in parameters] == [True, True, *[False] * len(counts)]
         and parameters[0].dtype == op.dtype.name
@@ -65,6 +97,27 @@ def _check_signature(exercise: Exercise, unit: Unit, op: Op) -> None:
     ):
         out = op.roots[0].number.cpp if op.scalar else f"<{op.accumulator.itemsize}-byte struct>"
         raise ReducelabError(
-            f"{unit.kernel} must keep the starter's parameters: "
+            f"{kernel} must keep the starter's parameters: "
             f"(const {op.dtype.cpp}* in, {out}* out, {', '.join(counts)})"
+        )
+
+
+def _check_like_starter(
+    exercise: Exercise, kernel: str, parameters: tuple[Parameter, ...], starter: Source
+) -> None:
+    """A formula goes by the parameters' names, so those must stay too."""
+
+    def kind(each: Parameter) -> tuple[object, ...]:
+        name = each.name if exercise.launch.computes else ""
+        is_count = not each.pointer and each.dtype in _COUNT_TYPES
+        return (name,) if is_count else (name, each.pointer, each.dtype, each.itemsize)
+
+    try:
+        wanted = _parameters(exercise, starter, _choose_kernel(exercise, starter, starter), {})
+    except CompileError:  # a starter need not compile, and then the launch line alone decides
+        return
+    if list(map(kind, parameters)) != list(map(kind, wanted)):
+        names = ", ".join(each.name for each in wanted)
+        raise ReducelabError(
+            f"{kernel} must keep the starter's parameters and their types: ({names})"
         )

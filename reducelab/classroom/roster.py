@@ -11,6 +11,7 @@ from pathlib import Path
 
 from reducelab.classroom.downloads import Platform, read_download
 from reducelab.classroom.gathering import ARCHIVES, KERNEL_SUFFIXES, NOTEBOOK, STATE, is_clutter
+from reducelab.classroom.variants import plain_id
 from reducelab.compiler.files import read_text
 from reducelab.errors import ReducelabError
 
@@ -26,6 +27,19 @@ class Student:
     platform: Platform = ""
     late: bool = False
     """Only Canvas says."""
+    logins: tuple[str, ...] = ()
+    """What Gradescope knows them by. If there are any, their variant must be for one of them."""
+
+    def is_called(self, student_id: str) -> bool:
+        """Whether it is one of their names or ids, or whole words of one, such as an address."""
+
+        def words(text: str) -> str:
+            return " ".join(["", *re.findall(r"[^\W_]+", plain_id(text)), ""])
+
+        if self.logins:
+            known = [plain_id(each) for each in self.logins]
+            return student_id in [*known, *(each.partition("@")[0] for each in known)]
+        return any(words(student_id) in words(each) for each in (self.name, self.id))
 
 
 def one_student(folder: Path) -> Student:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.grading import Marked
 from reducelab.classroom.mark import MarkRequest
-from reducelab.classroom.pack import Exercise, Pack
+from reducelab.classroom.pack import Pack
 from reducelab.classroom.pool import Pool
+from reducelab.classroom.variants import choices_for, variant
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Verified:
         return problems
 
 
-def verify(pack: Pack, pool: Pool) -> Iterator[Verified]:
+def verify(pack: Pack, pool: Pool, *, variants: bool = False) -> Iterator[Verified]:
     """Both files are judged as they are handed out, with the task above the code."""
 
     def start(exercise: Exercise, name: str, code: str) -> Callable[[], Marked]:
@@ -35,9 +37,14 @@ def verify(pack: Pack, pool: Pool) -> Iterator[Verified]:
         path = f"{exercise.stem}/{name} as handed out"
         return lambda: Marked(exercise, mark.result(), path, text)
 
+    exercises = [
+        variant(each, options)
+        for each in pack.exercises
+        for options in [(), *(choices_for(pack, each) if variants else [])]
+    ]
     started = [
         (start(each, "starter.cu", each.starter), start(each, "solution.cu", pack.solution(each)))
-        for each in pack.exercises
+        for each in exercises
     ]
     for starter, solution in started:
         yield Verified(starter(), solution())

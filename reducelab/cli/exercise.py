@@ -9,9 +9,10 @@ from typer import Argument, Option
 
 from reducelab.cli import options
 from reducelab.cli.exits import WRONG
-from reducelab.cli.grade import Edition, Only, PackPath, open_lab
+from reducelab.cli.grade import Edition, Only, PackPath, Seed, open_lab
 from reducelab.cli.output import note, show, show_json
 from reducelab.cli.progress import Progress
+from reducelab.errors import ReducelabError
 from reducelab.json_fields import ANY_KEYS, SCHEMA_FIELD, Fields
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, paragraph
@@ -47,13 +48,25 @@ def init(
     ] = False,
     pack: PackPath = None,
     edition: Edition = None,
+    student: Annotated[
+        str | None, Option("--student", metavar="ID", help="Write this student's own variant.")
+    ] = None,
+    seed: Seed = "",
 ) -> None:
     """Write the exercises into a folder. Files that are there already are kept."""
     from reducelab.classroom.editions import open_pack
     from reducelab.classroom.folder import NOTEBOOK_NAME, init_folder
+    from reducelab.classroom.variants import check_id, handed_to
 
+    if student is not None:
+        check_id(student)
+    elif seed:
+        raise ReducelabError("--seed makes a student's variant; give --student ID too")
+    handed = handed_to(student, seed) if student else None
     chosen = open_pack(pack, edition) if pack or edition is not None else None
-    written, kept = init_folder(folder, chosen, solutions=solutions, notebook=notebook)
+    written, kept = init_folder(
+        folder, chosen, solutions=solutions, notebook=notebook, handed=handed
+    )
     what = "model answer" if solutions else "exercise"
     text = f"Wrote {written} {what}{'s' * (written != 1)} to {folder}"
     text += f", and left {kept} as you had them." if kept else "."
@@ -91,6 +104,8 @@ def list_exercises(as_json: options.Json = False) -> None:
         show_json({"schema": 1, "exercises": listed})
         return
     show(Table(["exercise", "title", "state"], "<<<", rows).lines())
+    if scripts := ", ".join(folder.pack.practice):
+        show([[], *paragraph(f"Host code, for practice with `reducelab exec FILE`: {scripts}")])
 
 
 @command.command()
@@ -208,6 +223,7 @@ def verify(
     pack: Annotated[
         Path | None, Argument(metavar="PACK", help="A pack's folder. By default, the built-in one.")
     ] = None,
+    variants: Annotated[bool, Option("--variants", help="Test every variant too.")] = False,
 ) -> None:
     """For instructors: test that each starter fails as intended, and each solution passes."""
     from reducelab.classroom import verify as verifying
@@ -217,14 +233,15 @@ def verify(
 
     sound = True
     with Pool() as pool:
-        for each in verifying.verify(load_pack(pack), pool):
+        for each in verifying.verify(load_pack(pack), pool, variants=variants):
             exercise = each.starter.exercise
+            title = exercise.stem + f" ({exercise.dtype}, {exercise.launch_words})" * variants
             if not each.problems:
                 found = f"the starter fails on {exercise.starter_fails}, the solution passes"
-                show([[Span("ok   ", "good"), f"{exercise.stem}: {found}"]])
+                show([[Span("ok   ", "good"), f"{title}: {found}"]])
             for problem, shown_by in each.problems:
                 sound = False
-                show([[Span("BAD  ", "bad"), f"{exercise.stem}: {problem}"], []])
+                show([[Span("BAD  ", "bad"), f"{title}: {problem}"], []])
                 show([*exercise_lines(shown_by, explain=False), []])
     raise typer.Exit(0 if sound else WRONG)
 
@@ -235,12 +252,13 @@ def gradescope(
     pack: PackPath = None,
     edition: Edition = None,
     only: Only = None,
+    seed: Seed = "",
 ) -> None:
     """For instructors: write the autograder to upload to Gradescope."""
     from reducelab.files import write_file
     from reducelab.report.gradescope import autograder
 
-    lab = open_lab(pack, edition, only)
+    lab = open_lab(pack, edition, only, seed)
     write_file(path, autograder(lab))
     show(paragraph(f"Upload {path}, and set the autograder's points to {lab.wanted.points:g}."))
 

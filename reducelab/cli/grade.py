@@ -28,13 +28,21 @@ Edition = Annotated[
     int | None,
     Option("--edition", metavar="N", help="This edition of the built-in exercises, and no other."),
 ]
+Seed = Annotated[
+    str,
+    Option("--seed", metavar="TEXT", help="The instructor's seed for the students' variants."),
+]
 
 
-def open_lab(pack: Path | None, edition: int | None, only: str | None) -> "Lab":
+def open_lab(pack: Path | None, edition: int | None, only: str | None, seed: str) -> "Lab":
     from reducelab.classroom.editions import open_pack
     from reducelab.classroom.lab import Lab
+    from reducelab.classroom.variants import require_variants
 
-    return Lab(open_pack(pack, edition), only, any_edition=not pack and not edition)
+    chosen = open_pack(pack, edition)
+    if seed:
+        require_variants(chosen)
+    return Lab(chosen, only, any_edition=not (pack or edition or seed), seed=seed)
 
 
 def command(
@@ -66,6 +74,7 @@ def command(
     pack: PackPath = None,
     edition: Edition = None,
     only: Only = None,
+    seed: Seed = "",
     gradescope: Annotated[
         Path | None,
         Option(
@@ -91,13 +100,13 @@ def command(
     """
     from reducelab.classroom.grading import Submission, check_pack, grade
     from reducelab.classroom.pool import Pool
-    from reducelab.classroom.roster import find_students, one_student
+    from reducelab.classroom.roster import find_students
     from reducelab.files import check_writable, write_file
     from reducelab.report.gradebook import FEEDBACK, Gradebook, feedback_folder, partial_path
-    from reducelab.report.gradescope import write_results
+    from reducelab.report.gradescope import submitter, write_results
     from reducelab.report.lms_gradebook import LmsGradebook
 
-    lab = open_lab(pack, edition, only)
+    lab = open_lab(pack, edition, only, seed)
     points = lab.wanted.points
     if roster and (not csv or csv.resolve() == roster.resolve()):
         raise ReducelabError("with --roster, give --csv a new file for the filled-in roster")
@@ -106,7 +115,7 @@ def command(
     if csv:
         check_writable(csv)
     if gradescope:
-        students, unowned = [one_student(submissions)], list[str]()
+        students, unowned = [submitter(submissions)], list[str]()
     else:
         ours = [feedback, lab.pack.path, csv, roster, Path(FEEDBACK), *Path().glob(f"{FEEDBACK}-*")]
         students, unowned = find_students(submissions, skip=[path for path in ours if path])

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 from reducelab.classroom.budget import MEASURES
+from reducelab.classroom.copies import Copies
 from reducelab.classroom.downloads import own_name
 from reducelab.classroom.grading import Graded
 from reducelab.classroom.matching import first_few
@@ -32,12 +33,14 @@ class Summary:
         self._late: set[str] = set()
         self._packs: dict[str, list[str]] = defaultdict(list)
         self._unused: dict[str, list[str]] = defaultdict(list)
+        self._copies = Copies()
         self.count = 0
         """Of students, with those who were refused."""
 
     def add(self, graded: Graded) -> None:
         name = graded.student.name
         self.count += 1
+        self._copies.add(graded)
         if not graded.refusal:
             self.scores.append((name, graded.score, graded.max_score))
         if any(each.path for each in graded.exercises):
@@ -61,6 +64,7 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         return {
+            "copies": [{"name": name, "note": said} for name, said in self._copies.listed()],
             "mistakes": [
                 {"exercise": stem, "mistake": reason, "students": count}
                 for (stem, reason), count in self._mistakes.most_common()
@@ -140,7 +144,7 @@ class Summary:
         ]
         lines = [
             line
-            for name, doubt in [*odd, *self._to_look_at]
+            for name, doubt in [*odd, *self._to_look_at, *self._copies.listed()]
             for line in paragraph(f"{name}: {doubt}", label=Span("- ", "warning"))
         ]
         return [[Span("For you to look at", "strong")], *lines] if lines else []

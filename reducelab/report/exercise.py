@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.grading import Marked
-from reducelab.classroom.pack import Exercise
 from reducelab.findings import Finding
 from reducelab.report.feedback import exercise_lines
 from reducelab.report.text import Line, Span, paragraph, sections, to_html, to_plain

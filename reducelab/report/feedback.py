@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from reducelab.classroom.budget import BUSIEST, MEASURES, TIME, Spend
+from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.grading import Graded, Marked
 from reducelab.classroom.mark import Mark
+from reducelab.classroom.remedies import remedy
 from reducelab.report.findings import findings_lines, printed_lines, quoted_lines
 from reducelab.report.table import Table
 from reducelab.report.text import Line, Span, paragraph, sections
@@ -14,6 +16,10 @@ _VERDICTS = {
     "over-budget": Span("right and safe, but over budget", "warning"),
     "unsafe": Span("right here, but not safe", "bad"),
     "wrong": Span("wrong", "bad"),
+    "mispredicted": Span("not what the simulator counts", "bad"),
+    "rewritten": Span("replaced, not mended", "bad"),
+    "library": Span("done by a library", "bad"),
+    "copied": Span("not your own", "bad"),
     "compile-error": Span("does not compile", "bad"),
     "refused": Span("not the kernel asked for", "bad"),
     "launch-line": Span("launch line edited", "bad"),
@@ -35,17 +41,15 @@ def figure(value: float) -> str:
 
 
 def exercise_lines(marked: Marked, *, explain: bool = True) -> list[Line]:
-    """With `explain`, a pass says why it worked."""
+    """With `explain`, a pass says why it worked, and any other mark says where to turn."""
     exercise, mark = marked.exercise, marked.mark
-    parts = mark.parts(exercise).items()
+    parts = [(part, got) for part, got in mark.parts(exercise).items() if exercise.rubric[part]]
     earned = ", ".join(f"{part} {got:g}/{exercise.rubric[part]:g}" for part, got in parts)
     heading: list[Line] = [
-        [Span(f"{exercise.stem}: ", "strong"), _VERDICTS[mark.status]],
+        [Span(f"{exercise.stem}: ", "strong"), verdict(mark)],
         [Span(f"{marked.score:g} of {exercise.points:g} points ({earned})", "quiet")],
+        *paragraph(_progress_note(mark, exercise), "quiet"),
     ]
-    if mark.untouched:
-        heading += paragraph("This is still the starter's kernel, which earns nothing.", "quiet")
-    why = exercise.why if mark.passed and explain else ""
     return sections(
         heading,
         paragraph(mark.message),
@@ -53,8 +57,37 @@ def exercise_lines(marked: Marked, *, explain: bool = True) -> list[Line]:
         findings_lines(mark.findings, marked.path, marked.text),
         _budget_lines(mark),
         *(_overspent_lines(each, marked) for each in mark.spends if not each.within),
-        paragraph(why, label=Span("Why it worked: ", "good")),
+        [] if not explain else _why_lines(marked) if mark.passed else _help_lines(marked),
     )
+
+
+def _progress_note(mark: Mark, exercise: Exercise) -> str:
+    if mark.untouched:
+        return "This is still the starter, which earns nothing."
+    if mark.improved:
+        return f"Points are for what improved on the starter: {'; '.join(mark.improved)}."
+    if not mark.progress and not exercise.predict:
+        return "Points are for what improves on the starter, and this is no nearer to a pass."
+    return ""
+
+
+def _why_lines(marked: Marked) -> list[Line]:
+    """Packs marked by parts describe their own solution, which this kernel may not resemble."""
+    exercise, why = marked.exercise, marked.exercise.why
+    for each in marked.mark.spends:
+        why = why.replace(f"{{{each.measure}}}", figure(each.used))
+    label = "Why it worked: " if exercise.by_improvement else "In the model answer: "
+    return paragraph(why, label=Span(label, "good"))
+
+
+def _help_lines(marked: Marked) -> list[Line]:
+    exercise, mark = marked.exercise, marked.mark
+    stuck = mark.status in ("over-budget", "mispredicted") and not mark.untouched
+    hint = exercise.hints[0] if stuck and exercise.hints else ""
+    return [
+        *paragraph(hint, label=Span("Hint: ", "accent")),
+        *paragraph(exercise.chapter, label=Span("Read: ", "accent")),
+    ]
 
 
 def overview_lines(exercises: Sequence[Marked]) -> list[Line]:
@@ -117,6 +150,7 @@ def _overspent_lines(spend: Spend, marked: Marked) -> list[Line]:
     if spend.line:
         lines += quoted_lines((spend.line,), marked.path, marked.text)
         facts = {"here": f"this line spends {figure(spend.at_line)} of them"} | facts
+    facts["fix"] = remedy(spend, marked.text)
     for label, text in facts.items():
         lines += paragraph(text, label=Span(f"   = {label}: ", "accent"))
     return lines

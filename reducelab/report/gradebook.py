@@ -5,10 +5,12 @@ import io
 import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from reducelab.classroom.copies import Copies
 from reducelab.classroom.grading import Graded
 from reducelab.classroom.lab import Lab
 from reducelab.classroom.matching import first_few
@@ -45,8 +47,10 @@ class Gradebook:
     def __init__(self) -> None:
         self._rows: list[dict[str, str]] = []
         self._stems: set[str] = set()
+        self._copies = Copies()
 
     def add(self, graded: Graded) -> None:
+        self._copies.add(graded)
         points = {each.exercise.stem: each.score for each in graded.exercises}
         self._stems.update(points)
         if not graded.refusal:
@@ -58,6 +62,7 @@ class Gradebook:
             "late": "late" * graded.student.late,
             "unused": " | ".join(first_few(list(graded.unused), 100)),
             "pack": graded.pack,
+            "handed_to": graded.handed_to,
             "compiler": compiler_version(),
         }
         row = {key: f"{value:g}" for key, value in points.items()}
@@ -65,8 +70,15 @@ class Gradebook:
 
     def text(self) -> str:
         header = ["name", "id", "score", "max_score", *sorted(self._stems)]
-        header += ["notes", "late", "unused", "pack", "compiler"]
-        rows = ([row.get(key, "") for key in header] for row in self._rows)
+        header += ["notes", "late", "unused", "pack", "handed_to", "compiler"]
+        copies = defaultdict(list)
+        for name, said in self._copies.listed():
+            copies[as_text(name)].append(as_text(said))
+        noted = (
+            row | {"notes": " | ".join(filter(None, [row["notes"], *copies[row["name"]]]))}
+            for row in self._rows
+        )
+        rows = ([row.get(key, "") for key in header] for row in noted)
         return "\ufeff" + to_csv([header, *rows])  # Excel reads UTF-8 only after this mark
 
     def notes(self) -> list[str]:

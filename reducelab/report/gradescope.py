@@ -20,7 +20,9 @@ from reducelab.classroom.grading import Graded, Marked, Submission
 from reducelab.classroom.lab import Lab
 from reducelab.classroom.mark import Mark
 from reducelab.classroom.pool import SECONDS
+from reducelab.classroom.roster import Student, one_student
 from reducelab.compiler.ptx import compiler_version
+from reducelab.errors import ReducelabError
 from reducelab.files import write_file
 from reducelab.harness.catalog import STAGES_DIR
 from reducelab.report.feedback import exercise_lines, note_lines
@@ -63,6 +65,19 @@ PYTHONPATH="$root/source" exec "$root/venv/bin/python" -P -m reducelab grade "$r
 """
 
 
+def submitter(folder: Path) -> Student:
+    """Gradescope says who handed the folder in, in a file beside it."""
+    student, metadata_file = one_student(folder), folder.parent / "submission_metadata.json"
+    if not metadata_file.is_file():
+        return student
+    try:
+        users = json.loads(metadata_file.read_bytes()).get("users", [])
+    except ValueError as error:
+        raise ReducelabError(f"{metadata_file} is not JSON: {error}") from None
+    logins = (user.get(key) for user in users for key in ("sid", "email"))
+    return replace(student, logins=tuple(str(each) for each in logins if each))
+
+
 def write_results(submission: Submission, path: Path) -> Graded:
     """The file is whole after each exercise, so a run that is cut short keeps what it had."""
     exercises = [Marked(each.exercise, _NOT_REACHED) for each in submission.answers]
@@ -81,7 +96,7 @@ def write_results(submission: Submission, path: Path) -> Graded:
 def results(exercises: Sequence[Marked], notes: Sequence[str]) -> dict[str, Any]:
     """Every format is `text`, so that a student's source is never read as HTML."""
     return {
-        "score": sum(each.score for each in exercises),
+        "score": round(sum(each.score for each in exercises), 2),
         "output": to_plain(note_lines(notes)),
         "extra_data": {"compiler": compiler_version()},
         "output_format": "text",
@@ -110,7 +125,8 @@ def autograder(lab: Lab) -> bytes:
     """The zip to upload. It carries reducelab itself, and your own pack without its solutions."""
     seconds = min(SECONDS, SECONDS_FOR_ALL // len(lab.wanted.exercises))
     only = ["--only", lab.only] if lab.only else []
-    options = shlex.join([*only, "--jobs", "1", "--time-limit", f"{seconds:.0f}"])
+    seed = [f"--seed={lab.seed}"] if lab.seed else []
+    options = shlex.join([*only, *seed, "--jobs", "1", "--time-limit", f"{seconds:.0f}"])
     own_pack = {} if is_built_in(lab.pack) else lab.pack.files(solutions=False)
     if own_pack:
         options += ' --pack "$root/source/pack"'

@@ -50,7 +50,7 @@ def test_a_class_as_it_arrives(cli, tmp_path):
     write(tmp_path / "class", files)
     done = cli("grade", "class", "--only", "4,contest", "--csv", "marks.csv", "--json")
     assert done.status == 0
-    scores = {"=1+1": 20, "broken": 0, "idle": 0, "racy": 3, "racy2": 3, "torn": 0, "李雷": 20}
+    scores = {"=1+1": 20, "broken": 0, "idle": 0, "racy": 5, "racy2": 5, "torn": 0, "李雷": 20}
     assert {each["name"]: each["score"] for each in done.json["students"]} == scores
     assert {each["max_score"] for each in done.json["students"]} == {20}
     assert done.json["mistakes"][0] == {

@@ -46,7 +46,7 @@ def test_credit_is_given_part_by_part():
     }
     judged = [mark_file("sequential", text) for text in marks.values()]
     assert [mark.status for mark in judged] == list(marks)
-    assert [mark.score(EXERCISE) for mark in judged] == [10, 5, 3, 0, 0, 0]
+    assert [mark.score(EXERCISE) for mark in judged] == [10, 3.75, 5, 2, 0, 0]
     assert [Mark.from_json(mark.to_json()) for mark in judged] == judged
 
 

@@ -1,13 +1,10 @@
 __global__ void block_sum(const float* __restrict__ x, float* y, unsigned count) {
     extern __shared__ float s[];
-    const unsigned id = threadIdx.x;
-    float v = 0;
-    if (size_t g = size_t(blockIdx.x) * blockDim.x + id; g < count) v = x[g];
-    for (int m = 1; m < 32; m <<= 1) v += __shfl_xor_sync(~0u, v, m);
-    if ((id & 31) == 31) s[id >> 5] = v;
-    __syncthreads();
-    if (id) return;
-    v = 0;
-    for (int w = 0; w < 8; ++w) v += s[w];
-    y[blockIdx.x] = v;
+    const unsigned id = threadIdx.x, g = blockIdx.x * blockDim.x + id;
+    if (g < count) s[id] = x[g];
+    for (unsigned d = blockDim.x >> 1; d; d >>= 1) {
+        __syncthreads();
+        if (id < d && g + d < count) s[id] += s[id + d];
+    }
+    if (!id) y[blockIdx.x] = s[0];
 }

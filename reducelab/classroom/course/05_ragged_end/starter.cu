@@ -1,3 +1,4 @@
+// It passed its author's tests.
 __global__ void reduce(const float* in, float* out, int n) {
     __shared__ float tile[256];
     int t = threadIdx.x;

@@ -1,5 +1,5 @@
 __global__ void reduce(const float* in, float* out, int n) {
-    __shared__ float tile[512];
+    __shared__ float tile[2 * 256];
     int t = threadIdx.x;
 
     int i = blockIdx.x * (2 * blockDim.x) + t;

@@ -1,27 +1,15 @@
-constexpr int BLOCK = 256;
-
 __global__ void reduce(const float* in, float* out, int n) {
-    __shared__ float tile[BLOCK];
+    __shared__ float tile[2 * 256];
     int t = threadIdx.x;
 
-    int i = blockIdx.x * (2 * BLOCK) + t;
-    float mine = i < n ? in[i] : 0.0f;
-    if (i + BLOCK < n) mine += in[i + BLOCK];
-    tile[t] = mine;
+    int i = blockIdx.x * (2 * blockDim.x) + t;
+    tile[t] = i < n ? in[i] : 0.0f;
+    tile[t + blockDim.x] = i + blockDim.x < n ? in[i + blockDim.x] : 0.0f;
     __syncthreads();  // the tile is full before anyone reads it
 
-    #pragma unroll
-    for (int s = BLOCK / 2; s > 32; s /= 2) {
+    for (int s = blockDim.x; s > 0; s /= 2) {
         if (t < s) tile[t] += tile[t + s];
         __syncthreads();  // this level is written before the next one reads it
-    }
-
-    if (t < 32) {
-        #pragma unroll
-        for (int s = 32; s > 0; s /= 2) {
-            if (t < s) tile[t] += tile[t + s];
-            __syncwarp();  // this level is written before the next one reads it
-        }
     }
 
     if (t == 0) out[blockIdx.x] = tile[0];

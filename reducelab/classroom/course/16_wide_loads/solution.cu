@@ -1,4 +1,5 @@
 constexpr int BLOCK = 256;
+constexpr int GRID = 8;
 
 // All 32 lanes call it, and lane 0 gets their sum.
 __device__ float warp_sum(float mine) {
@@ -7,22 +8,17 @@ __device__ float warp_sum(float mine) {
 }
 
 __global__ void reduce(const float* in, float* out, int n) {
-    __shared__ float warp_totals[BLOCK / 32];
     int t = threadIdx.x;
 
     const float4* packets = reinterpret_cast<const float4*>(in);
     int first = blockIdx.x * BLOCK + t;
     float mine = 0.0f;
-    for (int i = first; i < n / 4; i += gridDim.x * BLOCK) {
+    for (int i = first; i < n / 4; i += GRID * BLOCK) {
         float4 packet = packets[i];
         mine += (packet.x + packet.y) + (packet.z + packet.w);
     }
     if (first < n % 4) mine += in[n - n % 4 + first];  // too few to fill a packet
 
     mine = warp_sum(mine);
-    if (t % 32 == 0) warp_totals[t / 32] = mine;
-    __syncthreads();  // every warp's total is stored before the first warp reads them
-    if (t < 32) mine = warp_sum(t < BLOCK / 32 ? warp_totals[t] : 0.0f);
-
-    if (t == 0) atomicAdd(out, mine);
+    if (t % 32 == 0) atomicAdd(out, mine);
 }

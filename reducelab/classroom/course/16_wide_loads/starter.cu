@@ -1,4 +1,5 @@
 constexpr int BLOCK = 256;
+constexpr int GRID = 8;
 
 // All 32 lanes call it, and lane 0 gets their sum.
 __device__ float warp_sum(float mine) {
@@ -7,16 +8,11 @@ __device__ float warp_sum(float mine) {
 }
 
 __global__ void reduce(const float* in, float* out, int n) {
-    __shared__ float warp_totals[BLOCK / 32];
     int t = threadIdx.x;
 
     float mine = 0.0f;
-    for (int i = blockIdx.x * BLOCK + t; i < n; i += gridDim.x * BLOCK) mine += in[i];
+    for (int i = blockIdx.x * BLOCK + t; i < n; i += GRID * BLOCK) mine += in[i];
 
     mine = warp_sum(mine);
-    if (t % 32 == 0) warp_totals[t / 32] = mine;
-    __syncthreads();  // every warp's total is stored before the first warp reads them
-    if (t < 32) mine = warp_sum(t < BLOCK / 32 ? warp_totals[t] : 0.0f);
-
-    if (t == 0) atomicAdd(out, mine);
+    if (t % 32 == 0) atomicAdd(out, mine);
 }

@@ -9,10 +9,9 @@ __global__ void reduce(const float* in, float* out, int n) {
     tile[t] = mine;
     __syncthreads();  // the tile is full before anyone reads it
 
-    for (int s = 1; s < blockDim.x; s *= 2) {
-        if (t % (2 * s) == 0) tile[t] += tile[t + s];
-        __syncthreads();  // this level is written before the next one reads it
+    if (t == 0) {
+        float total = 0.0f;
+        for (int k = 0; k < blockDim.x; ++k) total += tile[k];
+        atomicAdd(out, total);
     }
-
-    if (t == 0) atomicAdd(out, tile[0]);
 }

@@ -1,0 +1,9 @@
+__global__ void reduce(const float* in, float* out, int n) {
+ float s[256]; int tid=threadIdx.x; int g=blockIdx.x*blockDim.x+tid;
+ s[tid]= g<n? in[g]:0;
+ __syncthreads();
+ for(int st=128;st>0;st>>=1){
+ if(tid<st) s[tid]+=s[tid+st];
+ __syncthreads(); }
+ if(tid==0) out[blockIdx.x]=s[0];
+}

@@ -1,0 +1,25 @@
+template <unsigned int blockSize>
+__global__ void reduce(const float* in, float* out, int n) {
+    __shared__ float tile[256];
+    int t = threadIdx.x;
+
+    int i = blockIdx.x * (2 * blockSize) + t;
+    float mine = i < n ? in[i] : 0.0f;
+    if (i + blockSize < n) mine += in[i + blockSize];
+    tile[t] = mine;
+    __syncthreads();  // the tile is full before anyone reads it
+
+    for (int s = blockSize / 2; s > 32; s /= 2) {
+        if (t < s) tile[t] += tile[t + s];
+        __syncthreads();  // this level is written before the next one reads it
+    }
+
+    if (t < 32) {
+        for (int s = 32; s > 0; s /= 2) {
+            if (t < s) tile[t] += tile[t + s];
+            __syncwarp();  // this level is written before the next one reads it
+        }
+    }
+
+    if (t == 0) out[blockIdx.x] = tile[0];
+}

@@ -151,6 +151,10 @@ class Summary:
 
 
 SUMMARY_FIELDS: Fields = {
+    "copies": (
+        "In a class that was handed variants, work that may not be the student's own.",
+        {"name": "The student.", "note": "What to look at."},
+    ),
     "mistakes": (
         "The commonest first.",
         {"exercise": "Where.", "mistake": "What.", "students": "How many made it."},

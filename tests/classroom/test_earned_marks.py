@@ -1,12 +1,17 @@
 """Marks are earned: not by what the handout holds, by a library, or by a line that does nothing."""
 
-from dataclasses import replace
+from functools import cache
 
 import pytest
 
 from reducelab.classroom.editions import EDITIONS, built_in
 from reducelab.classroom.judge import judge
 from reducelab.classroom.mark import MarkRequest
+from reducelab.classroom.measuring import measure, measured_shapes
+from reducelab.classroom.program import exercise_op, set_up
+from reducelab.compiler.cpp.source import source_from_text
+from reducelab.devices.card import load_card
+from reducelab.errors import ReducelabError
 from reducelab.harness.catalog import STAGES_DIR
 from tests.classroom.samples import NOWHERE, PACK, mark_code
 from tests.classroom.synthetic import second_solution
@@ -26,16 +31,28 @@ typedef float In, Acc; typedef int Index; constexpr int BLOCK = 256;
 """
 
 
+@cache
+def source_of(code):
+    return source_from_text(code, NOWHERE / "pasted.cu", confined=True)
+
+
 def pasted(exercise, code):
-    """With no heading, so that exercises with one launch line share a compilation."""
+    """Under the launch line alone."""
     return judge(MarkRequest(exercise, f"{exercise.launch_line}\n{code}".encode()), NOWHERE)
 
 
 @each_kernel
 def test_no_other_starter_solves_it(exercise):
-    quick = replace(exercise, by_improvement=False)  # which changes points, and never a verdict
+    """One launch rules most of them out, and the whole judge has the rest."""
+    card = load_card(exercise.card)
     for code in dict.fromkeys(each.starter for each in PACK.exercises):
-        assert not pasted(quick, code).passed, code
+        try:
+            program = set_up(exercise, exercise_op(exercise), source_of(code), {})
+        except ReducelabError:
+            continue
+        measured = measure(exercise, program, card, measured_shapes(exercise, program, card)[-1])
+        if not measured.attempt.findings and all(each.within for each in measured.spends):
+            assert not pasted(exercise, code).passed, code
 
 
 def test_another_starter_earns_no_points_either():

@@ -64,6 +64,15 @@ def test_a_folders_notebook_is_checked_and_reset(cli, monkeypatch):
     assert reducelab.exercise(3).ok
 
 
+def test_reset_restores_the_cells_that_write_a_file(cli, monkeypatch):
+    cli("exercise", "init", "lab", "--notebook")
+    NOTEBOOK.write_text(notebook(f"%%writefile {FILE}\n{solved('4')}", f"%%writefile -a {FILE}\n;"))
+    monkeypatch.chdir("lab")
+    cli("exercise", "reset", "4")
+    assert reducelab.exercise(4).marked.mark.untouched
+    assert not Path(FILE).exists()
+
+
 def test_notebooks_are_graded_and_never_run(cli, tmp_path):
     top, rest = solved("4").split("__global__", 1)
     python = "open('ran', 'w')"

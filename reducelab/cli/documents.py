@@ -12,12 +12,14 @@ from reducelab.harness.records import DEVICE_FIELDS, RECORD_FIELDS
 from reducelab.json_fields import SCHEMA_FIELD, Fields
 from reducelab.report import bench, execution, tune
 from reducelab.report.class_summary import SUMMARY_FIELDS
+from reducelab.report.steps.fields import OPTIMIZATION_FIELDS
 
 DOCUMENTS: dict[tuple[str, ...], Fields] = {
     ("run", "sweep"): RECORD_FIELDS,
     ("check",): FILE_FIELDS,
     ("explain",): EXPLANATION_FIELDS,
     ("exec",): execution.FIELDS,
+    ("optimize",): OPTIMIZATION_FIELDS,
     ("tune",): tune.FIELDS,
     ("bench",): bench.FIELDS,
     ("exercise list",): exercise.LIST_FIELDS,

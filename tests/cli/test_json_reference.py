@@ -27,6 +27,7 @@ EXAMPLES = {
     "sweep": "3 --from 1K --to 4K --device sim --no-plot",
     "check": "racy.cu",
     "explain": "3 --n 64K",
+    "optimize": "sum(x) --n 4K --device sim",
     "tune": "--n 1K --device sim --no-plot",
     "exercise list": "",
     "exercise check": "4",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reducelab.devices.model.estimate import LAUNCH_US
 from reducelab.explain import launch_rules, memory_rules, pitfalls, tree_rules
 from reducelab.explain.advice import Advice
 from reducelab.explain.profile import Profile
@@ -9,6 +10,7 @@ from reducelab.explain.workload import as_counted
 
 LEAST_GAIN = 1.03
 """Anything less is within the model's error."""
+SHORT_LAUNCH_US = 4 * LAUNCH_US
 RULES = (*pitfalls.RULES, *memory_rules.RULES, *launch_rules.RULES, *tree_rules.RULES)
 
 
@@ -27,13 +29,14 @@ def advise(p: Profile) -> tuple[Advice, ...]:
 
 
 def _limit(p: Profile) -> Advice:
-    bound = as_counted(p).estimate(p.card).bound
+    estimate = as_counted(p).estimate(p.card)
+    bound = estimate.bound
     fuse = "fuse this reduction with others over the same input."
     if bound == "memory":
         evidence = "The kernel keeps memory busy, and no change that was priced gains 3%."
         return Advice("memory", "memory itself", evidence, f"Get more from each read: {fuse}", 10)
-    if bound == "launch":
-        evidence = "The input is so small that starting the kernel takes longer than running it."
+    if estimate.time_us < SHORT_LAUNCH_US:
+        evidence = "The input is so small that starting the kernel is much of its time."
         return Advice("launch", "the launch itself", evidence, f"Launch less often: {fuse}", 10)
     return Advice(
         "other",

@@ -92,4 +92,5 @@ def test_every_field_is_described(command, cli, tmp_path):
 def test_so_are_those_of_commands_that_need_a_process(command, standin, tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     run = standin.reducelab(command, "--json", *IN_A_CHILD[command].split(), cwd=tmp_path)
+    assert run.stdout, run.stderr
     assert undescribed(json.loads(run.stdout), FIELDS[command]) == set()

@@ -1,6 +1,8 @@
 """How commands deliver their results, so that nothing finished is lost."""
 
+import sys
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TypeVar
 
@@ -45,7 +47,8 @@ def publish(
     """Do the work, then print, save and plot. An error still prints and saves what had finished."""
     try:
         _check_paths(plot, save)
-        with Progress() as progress:
+        # PyCUDA prints as it compiles, which must not land in the JSON.
+        with Progress() as progress, redirect_stdout(sys.stderr):
             for result in start(progress):
                 results.append(result)
     finally:

@@ -36,7 +36,7 @@ EXAMPLES = {
 }
 IN_A_CHILD = {
     "exec": "script.py",
-    "bench": "--to 1K --peers pycuda --no-plot",
+    "bench": "sum --to 1K --peers pycuda --no-plot",
     "doctor": "",
 }
 

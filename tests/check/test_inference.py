@@ -148,6 +148,8 @@ WRONG = {
         "wrong-result",
     ),
     "blocks that overlap": (tree(index="blockIdx.x * (blockDim.x / 2) + t"), "wrong-result"),
+    "no block in the index": (tree(index="t"), "wrong-result"),
+    "no block's size in the index": (tree(index="blockIdx.x + t"), "wrong-result"),
     "no result": (tree(store=""), "wrong-result"),
     "one slot for all": (tree(store="*out = tile[0]"), "race"),
     "no guard": (tree("in[i]"), "out-of-bounds"),
@@ -323,3 +325,19 @@ def test_one_step_of_a_tree_is_not_taken_for_a_wrong_sum():
         if (i % (2 * stride) == 0) x[i] += x[i + stride];
     }""")
     assert document["ok"] and not kernel["answer_checked"]
+
+
+def test_a_rows_stride_is_its_length():
+    body = (
+        "row = x + blockIdx.x * ld; EACH a += row[c]; a = warp_sum(a); if (!t) y[blockIdx.x] = a;"
+    )
+    document, kernel = judged(rows(body, "float* x, float* y, int cols, int ld"), n="3x70")
+    assert document["ok"] and kernel["answer_checked"]
+
+
+def test_a_bin_that_comes_of_made_up_bounds_is_no_fault():
+    document, _ = judged("""__global__ void k(const float* x, int* bins, int n, float width) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) atomicAdd(bins + int((x[i] - 9) / width), 1);
+    }""")
+    assert kinds(document) == ["unsupported"]

@@ -29,7 +29,8 @@ class _Fit(NamedTuple):
     """Signs that a kernel was written for a block, the strongest first. None is a verdict."""
 
     stays_inside: bool
-    tiles_meet: bool
+    no_overlap: bool
+    no_gaps: bool
     lines_run: int
     """A block that leaves a step of the tree out is too small, even if the answer is right."""
     fills_tile: bool
@@ -80,13 +81,14 @@ def _watch(scout: Scout, reading: Reading) -> tuple[Footprint, Footprint]:
 def _fit(subject: Subject, threads: int, one: Footprint, two: Footprint) -> _Fit:
     main = two.main
     no_gaps = two.loaded(main) == two.read[main]
-    no_overlap = two.read[main] == one.read[main] or two.loaded(main) >= 2 * one.loaded(main)
+    no_overlap = two.repeats(main) <= 1.1 * one.repeats(main)
     # An array of 1,024 is there to suit any block, and one of 32 has a slot for each warp.
     tiles = [n for n in _filled(subject, one) if threads * _WORD <= n != LARGEST_BLOCK * _WORD]
     per_warp = threads <= WARP and subject.has("shfl")
     return _Fit(
         not one.overruns("writes"),
-        no_gaps and no_overlap,
+        no_overlap,
+        no_gaps,
         len(two.lines),
         bool(tiles) and not per_warp,
     )

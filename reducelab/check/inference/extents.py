@@ -12,6 +12,8 @@ from reducelab.sim.region import source_name
 
 SLACK = 1.25
 """An array that is overrun by less than this is taken to be as long as its sizes say."""
+INDEXED = 2**12
+"""Room for the bins of a histogram, or whatever else the data picks from."""
 LONG_ROW = 2**14
 MOST_ELEMENTS = 2**20
 
@@ -41,6 +43,9 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
             threads = " * ".join(f"({each})" for each in (blocks, *reading.block))
             lengths[array] = " * ".join(reading.sizes or ["1"]) + f" + {threads}"
             continue
+        if not sizes and scout.subject.index_arrays and array not in scout.subject.index_arrays:
+            lengths[array] = f"{' * '.join(reading.sizes) or 0} + {extent + INDEXED}"
+            continue
         if not sizes:
             shapes[array] = (_fixed_length(scout, reading, launch, array),)
         elif ratio <= SLACK and not _has_a_margin(scout, reading, launch, array, sizes):
@@ -52,6 +57,13 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
             reading = reading.doubting(f"the length of {array}")
             continue
         lengths[array] = " * ".join(map(str, shapes[array]))
+    if seen.finished and not seen.extent(seen.main) and any(scout.subject.arrays.values()):
+        reading = reading.doubting("the arrays' lengths")
+    sized = any(isinstance(each, str) for shape in shapes.values() for each in shape)
+    if len(reading.sizes) == 1 and not sized and len(shapes) == 1 and partials:
+        (array,), (size,) = shapes, reading.sizes
+        if reading.product(shapes[array]) < reading.sizes[size]:  # a wrong index never gets far
+            shapes[array], lengths[array] = (size,), size
     return replace(reading, shapes=shapes, lengths=lengths, partials=tuple(partials))
 
 

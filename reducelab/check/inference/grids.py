@@ -139,6 +139,10 @@ def _for_one_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading
         rows = _unused(scout, "rows")
         own = {**reading.own, rows: blocks} if blocks else reading.own
         return replace(reading.at(**{rows: TILES}).with_blocks(rows), own=own)
+    one = scout.footprint(long.with_blocks(1))
+    if tile < reach <= n // 2 and list(one.written.values()).count(1) == 1 and not blocks:
+        # Each block leaves a result, but they read the same elements: the index is wrong.
+        return reading.at(**{name: TILES * reach}).with_blocks(covering(name, reach))
     if tile <= 0 or (reach > 4 * max(tile, reading.threads) and reach >= n // 2):
         if tile > 0 and reach > 2 * n:  # its threads walk down the columns of a square
             return _following(reading.with_blocks(covering(name, tile)))
@@ -174,7 +178,9 @@ def _blocks_of_a_loop(scout: Scout, reading: Reading) -> int:
     if scout.subject.reads("%nctaid.x"):
         return min(_slots(scout) or FEW_BLOCKS, MOST_FIXED_BLOCKS)
     seen = scout.footprint(reading.with_blocks(1))
-    return max(-(-seen.extent(seen.main) // max(seen.loaded(seen.main), 1)), 1)
+    # Its stride is a constant: the distance from its first tile to its last, over the turns.
+    reach, tile = _tile(scout, reading)
+    return max(round((reach - tile) / max(seen.loaded(seen.main) - tile, 1)), 1)
 
 
 def _for_a_matrix(scout: Scout, reading: Reading, blocks: int | None) -> Reading:
@@ -205,7 +211,7 @@ def _for_a_matrix(scout: Scout, reading: Reading, blocks: int | None) -> Reading
 
 
 def _in_two_dimensions(scout: Scout, reading: Reading) -> Reading:
-    """The smallest grid, with a size along each dimension, that reads all of a matrix."""
+    """The smallest grid, with a size along each dimension, that covers a whole matrix."""
     if len(reading.sizes) in (2, 3) and not scout.subject.reads("%ctaid.z"):
         x, y, *_ = *map(reading.number, reading.block), 1
         grids = {
@@ -218,7 +224,9 @@ def _in_two_dimensions(scout: Scout, reading: Reading) -> Reading:
         for trial in sorted(trials, key=lambda each: -math.prod(each.sizes.values())):
             if (total := math.prod(trial.sizes.values())) <= MOST_FIXED:
                 seen = scout.footprint(trial)
-                if seen.loaded(seen.main) == seen.extent(seen.main) == total:
+                area = trial.product(tuple(trial.sizes_in(*trial.grid)))
+                reads_all = seen.loaded(seen.main) == seen.extent(seen.main) == total
+                if reads_all or (area < total and area in seen.written.values()):
                     return trial
     raise Unreadable("its grid has two dimensions, and no launch in the file gives them")
 

@@ -13,7 +13,7 @@ _OP = re.compile(r"(\w+) = (sum|prod|min|max|l1|l2_square)\((\w+)\[\w+\]\)")
 
 
 def launch_line(subject: Subject, reading: Reading, settings: Settings) -> LaunchLine:
-    values = {name: str(value) for name, value in reading.values.items()}
+    values = {name: str(value) for name, value in reading.values.items()} | dict(reading.tied)
     computes, output = reading.computes, reading.output
     if settings.op is None and settings.computes is None:
         values |= _lengths(subject, reading)

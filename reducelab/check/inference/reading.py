@@ -32,6 +32,8 @@ class Reading:
     """Small sizes that fill whole tiles. Even a kernel with a fault shows its intent at these."""
     values: Mapping[str, int | float] = field(default_factory=dict)
     """The scalar parameters that are not varied."""
+    tied: Mapping[str, str] = field(default_factory=dict)
+    """And those that are given a size's value, as a row's stride is its length."""
 
     own: Sizes = field(default_factory=dict)
     """The sizes in the file's own run, where they can be read."""
@@ -56,7 +58,11 @@ class Reading:
     """What had to be made up. A stray access or a wrong answer could come of any of these."""
 
     def number(self, expression: str, sizes: Sizes | None = None) -> int:
-        return int(evaluate(expression, {"sms": SMS, **self.values, **self.sizes, **(sizes or {})}))
+        return int(evaluate(expression, self.names(sizes)))
+
+    def names(self, sizes: Sizes | None = None) -> dict[str, int | float]:
+        known = {"sms": SMS, **self.values, **self.sizes, **(sizes or {})}
+        return known | {name: known[size] for name, size in self.tied.items()}
 
     def product(self, expressions: tuple[str | int, ...], sizes: Sizes | None = None) -> int:
         return math.prod(self.number(str(each), sizes) for each in expressions)

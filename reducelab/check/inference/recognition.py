@@ -221,6 +221,8 @@ def _stated(reading: Reading, found: Found) -> Reading:
         found.values(), key=lambda each: -reading.number(reading.lengths[each[0].result])
     )
     (first, output), *rest = ranked
+    if any(all(size not in shape for shape in first.shapes.values()) for size in reading.sizes):
+        return reading  # the answer may well depend on that size
     statements = [f"{first.result} = {first.shaped}"]
     for other, other_output in rest:
         if other_output == output and other.shapes.items() <= first.shapes.items():

@@ -1,6 +1,7 @@
 """Which of a kernel's numbers are sizes to vary, and what the others are given."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from reducelab.check.inference.reading import Reading, Unreadable
@@ -21,6 +22,7 @@ _SETTING = re.compile(
     r"|per_?(thread|block)|chunk|^(op|ld\w?|use\w*|is_\w*|which|kind|value|val|target|key)$",
     re.I,
 )
+_STRIDE = re.compile(r"stride|pitch|^ld\w?$", re.I)
 _BLOCK = re.compile(r"^(b(lock|lk)?_?(size|dim)\w?|threads_?per_?block|tpb)$", re.I)
 _INNER = re.compile(r"col|dim|hidden|width|feat|class|embed|channel|^(c|d|k|w)$", re.I)
 _OUTER = re.compile(r"row|batch|height|token|^(b|m|r)$", re.I)
@@ -47,6 +49,9 @@ def outline(subject: Subject, launch: Launch | None, block: tuple[str, ...]) -> 
             reading = _given(reading, name, own.get(name, reading.number(block[0])))
         elif parameter.dtype == "bool":  # true is apt to promise something, such as n_is_even
             reading = _given(reading, name, int(own.get(name, 0)))
+        elif _STRIDE.search(name) and (size := _strides_over(subject, name, own)):
+            reading = replace(reading, tied={**reading.tied, name: size})
+            reading = reading if name in own else reading.doubting(f"{name}={size}")
         elif parameter.itemsize == 1 or _SETTING.search(name) or own.get(name, 1) <= 0:
             reading = as_setting(reading, name, own.get(name))
         else:
@@ -77,7 +82,20 @@ def expression(value: Value) -> str | None:
 
 def inner_size(reading: Reading) -> str:
     """The size that is likeliest to be the length of a row."""
-    names = list(reading.sizes)
+    return _inner(list(reading.sizes))
+
+
+def _strides_over(subject: Subject, stride: str, own: Mapping[str, float]) -> str | None:
+    """The length of a row, if that is what the file gives as the stride, or it gives none."""
+    sizes = [name for name in subject.integers if not _SETTING.search(name)]
+    sizes = [name for name in sizes if own.get(name, 1) > 0 and not _BLOCK.search(name)]
+    if not sizes or (len(sizes) == 1 and not re.search("row|token|batch|^ld", stride, re.I)):
+        return None
+    inner = _inner(sizes)
+    return inner if stride not in own or own[stride] == own.get(inner) else None
+
+
+def _inner(names: list[str]) -> str:
     return max(names, key=lambda n: (bool(_INNER.search(n)), not _OUTER.search(n), names.index(n)))
 
 

@@ -54,6 +54,10 @@ class Footprint(Observer):
             seen[places] = True
         return int(np.count_nonzero(seen))
 
+    def repeats(self, array: str) -> float:
+        """How often each element that is loaded is, on average."""
+        return sum(each.size for each in self._loads[array]) / max(self.loaded(array), 1)
+
     @property
     def main(self) -> str:
         """The longest array, and of equals one that is read."""
@@ -143,7 +147,7 @@ class Scout:
         device.reset()
         device.observers = [seen] if seen else []
         buffers = {name: device.upload(array, name) for name, array in arrays.items()}
-        numbers = {**reading.values, **reading.sizes}
+        numbers = reading.names()
         arguments = tuple(
             buffers[name].pointer if each.pointer else _scalar(each, numbers.get(name, 0))
             for name, each in subject.parameters.items()

@@ -8,8 +8,10 @@ from reducelab.compiler.unit import Unit
 from reducelab.formula.dtypes import DTYPES, DType
 from reducelab.sim.ptx.pointers import Use, pointer_uses
 from reducelab.sim.ptx.program import Program, load_program
-from reducelab.sim.ptx.syntax import Instruction, Variable
+from reducelab.sim.ptx.syntax import Instruction, Symbol, Variable
 from reducelab.sim.ptx.value_path import addressed_by, touched_by
+
+_WHOLE = {"rzi", "rni", "rmi", "rpi"}  # the ways to round a float to an integer
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,10 @@ class Subject:
 
     def reads(self, register: str) -> bool:
         """Whether it reads a special register, such as `%ctaid.x`."""
-        return register in self.program.symbols
+        own = self.program.instructions
+        if not register.endswith(".x"):  # cooperative groups read all three, to number threads
+            own = [each for each in own if not each.place.trusted]
+        return any(Symbol(register) in each.sources for each in own)
 
     def variables(self, space: str) -> list[Variable]:
         return [each for each in self.program.variables if each.space == space]
@@ -73,8 +78,11 @@ class Subject:
     @cached_property
     def index_arrays(self) -> list[str]:
         """Those whose values say where it reads or writes, so that not just any will do."""
-        integers = [name for name in self.arrays if not self.element(name).floating]
-        return [name for name in integers if addressed_by(self.program, self._position(name))]
+        truncates = any(
+            each.name == "cvt" and _WHOLE & {*each.modifiers} for each in self.arithmetic
+        )
+        whole = [name for name in self.arrays if truncates or not self.element(name).floating]
+        return [name for name in whole if addressed_by(self.program, self._position(name))]
 
     def _position(self, name: str) -> int:
         return list(self.parameters).index(name)

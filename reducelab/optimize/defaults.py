@@ -76,10 +76,7 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
         s = apply(s, Move("bind", "i", "threads"), Move("store_predicate"))
         s = apply(s, Move("reorder")) if rows > 1 and goes_across(problem) else s
         s = _if_legal(s, Move("cross_thread", "shuffle"), Move("cross_thread", "tree"))
-    if staged:
-        s = apply(s, Move("stage"))
-    else:
-        s = apply(s, *widest_loads(problem).moves)
+    s = apply(s, *([Move("stage")] if staged else widest_loads(problem).moves))
     s = apply(s, Move("unroll", choice.loads)) if choice.loads > 1 else s
     s = apply(s, Move("cache")) if cached else s
     if choice.grid == 1:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from reducelab.formula.tree import Input, Node, Output, Tree
-from reducelab.optimize.nest import NotOneNest, lower
+from reducelab.optimize.lowering import lower
+from reducelab.optimize.nest import NotOneNest
 from reducelab.optimize.problem import unused
 
 

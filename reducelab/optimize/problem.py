@@ -13,7 +13,8 @@ from reducelab.formula.dtypes import DTYPES, DType
 from reducelab.formula.parser import parse_formula
 from reducelab.formula.syntax import Expression, Formula, FormulaError, Statement
 from reducelab.formula.tree import Node, Tree, lengths
-from reducelab.optimize.nest import Nest, Strides, lower
+from reducelab.optimize.lowering import Strides, lower
+from reducelab.optimize.nest import Nest
 from reducelab.optimize.values import Product
 
 USUAL_ELEMENTS = 2**22

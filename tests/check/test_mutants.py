@@ -17,17 +17,8 @@ EQUIVALENT = {
     6: _WARP_GUARD,
     7: _WARP_GUARD,
     9: {
-        "if (gridDim.x > 1) {": "a shortcut: a lone block would take the last ticket itself",
         "if (last) __threadfence();": "a fence in every block is harmless; and with none, this is "
         "the programming guide's own form, in which the ticket and the barrier order the reads",
-    },
-    11: {
-        "if (j < LANES) mine = warp_reduce<LANES>(mine);": "other warps' totals are never stored",
-        "if (PREDICATE) {": "PREDICATE is true",
-        # These three are compiled only with --no-predicate, which is a race by design.
-        "if (j == 0) tile[t] = mine;": "not compiled",
-        "__syncwarp();": "not compiled",
-        "if (in_range) out[slot] = tile[t - j * NEXT];": "not compiled",
     },
 }
 

@@ -36,6 +36,7 @@ parts:
     chapters:
       - file: reference/commands
       - file: reference/exec
+      - file: reference/optimize
       - file: reference/python
       - file: reference/launch-line
       - file: reference/inference

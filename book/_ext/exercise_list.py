@@ -35,7 +35,8 @@ def _section(exercise, chapter):
     return (
         f"(exercise-{exercise.name})=\n## {exercise.number}. {exercise.title}\n\n{task}\n\n"
         f"- File: `{exercise.file_name}`\n- Chapter: [{exercise.chapter}]({chapter})\n"
-        + f"- Budget: {budget}" * bool(budget)
+        + f"- Budget: {budget}"
+        * bool(budget)
     )
 
 

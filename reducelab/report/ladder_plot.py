@@ -36,13 +36,15 @@ class _Series:
     """By kernel."""
 
 
-def draw_ladders(records: Sequence[Record], labels: Sequence[str]) -> Figure:
+def draw_ladders(
+    records: Sequence[Record], labels: Sequence[str], *, speedups: bool = True
+) -> Figure:
     ladders = [
         dict(zip(kernel_labels(record.results), record.results, strict=True)) for record in records
     ]
     kernels = _rows(ladders)
     timed = [each for each in kernels if all(_time(ladder.get(each)) for ladder in ladders)]
-    compared = bool(timed) and len(kernels) > 1
+    compared = speedups and bool(timed) and len(kernels) > 1
 
     width, height = style.SLIDE
     bars = len(kernels) * (len(records) + 1)

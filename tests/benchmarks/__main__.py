@@ -16,6 +16,7 @@ SECTIONS = {
     "memory": simulator.peak_memory,
     "check": interfaces.check_against_run,
     "kernels": interfaces.many_kernels,
+    "optimize": interfaces.optimize_against_run,
     "commands": interfaces.commands,
     "python": interfaces.python_functions,
     "grading": classroom.grading,

@@ -7,6 +7,12 @@ from tests.benchmarks.measuring import KERNELS
 
 MINE = KERNELS / "sequential.cu"
 SIZES = ("1000", "40M")
+OPTIMIZED = {
+    "a dot product": "sum(x * y)",
+    "column sums": "sum(x, axis=0)",
+    "softmax": "e = exp(x - max(x, axis=1)); y = e / sum(e, axis=1)",
+    "sequential.cu": MINE,
+}
 
 # Each takes the size in place of {n}; one without it has a single size.
 COMMANDS = [
@@ -25,6 +31,7 @@ COMMANDS = [
     "trace 2",
     "trace 2 -o tree.png",
     "tune --n {n} --device sim",
+    "optimize sum(x*y) --n {n} --device sim",
     "exercise init course --solutions",
     "exercise list",
     "exercise check first_tree",
@@ -39,6 +46,7 @@ FUNCTIONS = [
     "reducelab.show(3, diff=True)._repr_html_()",
     "reducelab.compare(reducelab.run(2, 3, n='{n}', device='sim'))",
     "reducelab.tune(n='{n}', device='sim')",
+    "reducelab.optimize('sum(x * y)', n='{n}', device='sim')._repr_html_()",
     "reducelab.reduce(ones('{n}'), device='sim')",
     "reducelab.reduce(ones('{n}').reshape(-1, 40), 'argmax', 1, device='sim')",
     "magic.run_cell('check', mine.read_text())._repr_html_()",
@@ -94,6 +102,18 @@ def many_kernels(bench):
     together = seconds("ten", "".join(kernels))
     detail = f"{together:.2f} s against {apart:.2f} s"
     bench.target("ten kernels with no launch line", together / apart, most=1, detail=detail)
+
+
+def optimize_against_run(bench):
+    """optimize's time at 4M over the default run's, whole commands"""
+    for cold in (False, True):
+        run = bench.reducelab("run", "--device", "sim", cold=cold).seconds
+        for name, target in OPTIMIZED.items():
+            words = "optimize", target, "--n", "4M", "--device", "sim"
+            seconds = bench.reducelab(*words, cold=cold, repeats=2 - cold).seconds
+            label = f"optimize {name}, {'cold' if cold else 'warm'}"
+            detail = f"{seconds:.2f} s against {run:.2f} s"
+            bench.target(label, seconds / run, most=20, detail=detail)
 
 
 def _table(bench, templates, cold_and_warm):

@@ -42,9 +42,11 @@ def _waste(trial: Trial, card: Card) -> Iterator[tuple[str, str]]:
     loops = len(s.nest.phases if s.fused else s.nest.totals) + bool(s.nest.finish)
     if loops > 1 and not (s.cached or s.staged):
         yield "several passes", f"It goes over the input in {loops} separate loops."
+    if trial.estimate and trial.estimate.bound == "memory":
+        return
     if trial.blocks < card.sms:
-        yield "idle SMs", f"Only {trial.blocks} of the card's {card.sms} SMs can have a block."
-    elif 2 * threads <= room:
+        yield "idle SMs", f"Its grid has work for only {trial.blocks} of the card's {card.sms} SMs."
+    elif 4 * threads <= room:
         yield "low occupancy", f"It has {threads:,} threads, on a card that can run {room:,}."
 
 

@@ -17,8 +17,9 @@ from reducelab.optimize.problem import Problem
 from reducelab.optimize.reading import widest_loads
 from reducelab.optimize.schedule import Schedule
 from reducelab.optimize.search.bottlenecks import figures
-from reducelab.optimize.search.techniques import Technique, sharing
+from reducelab.optimize.search.techniques import Technique
 from reducelab.optimize.search.trials import Trial
+from reducelab.optimize.search.ways import sharing
 from reducelab.optimize.values import streamed
 
 YOURS = Technique("yours", (), (), "Your kernel, as you wrote it.")
@@ -49,7 +50,7 @@ REWRITE = Technique(
     "rewrite",
     ("issue", "latency", "load/store", "banks", "launch"),
     ("instructions", "barriers", "waits for memory", "blocks"),
-    "It is one launch, whose block size is known at compile time.",
+    "It takes one launch, and fixes its block size so that the compiler can unroll its loops.",
 )
 
 

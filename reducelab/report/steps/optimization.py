@@ -132,7 +132,11 @@ class Optimization(TimedReport):
             record.results.append(replace(blank, **times))  # type: ignore[arg-type]
         title = f"{clip(self.formula, 160)}, for {size_of(self.search)}"
         with style.look():
-            figure = draw_ladders([record], [provenance(record)])
+            figure = draw_ladders([record], [provenance(record)], speedups=False)
+            side = figure.axes[0].secondary_yaxis("right")
+            side.set_yticks(range(len(self)), [gained(s.gain) if s.gain else "" for s in self])
+            side.set_ylabel("Gain over the step before")
+            side.tick_params(length=0)
             wrapped = textwrap.fill(title, 85)
             figure.suptitle(wrapped, x=0.012, ha="left", fontsize=17, fontweight="bold")
         return style.Picture(figure, f"{title}. Bandwidth of each step; {provenance(record)}.")
@@ -186,26 +190,32 @@ class Optimization(TimedReport):
             return ["The search was stopped, so a faster step may be left."]
         if share is None:
             return ["This kernel has a fault, so the search stops. Mend it, and run it again."]
-        last, timing = search.steps[-1].trial, search.device.timing
-        limit, evidence = next(iter(bottlenecks(last, search.device.card).items()))
-        if last.estimate and last.estimate.bound == "launch":
-            evidence = f"The job is too small: a launch alone takes about {LAUNCH_US:g} us."
-        elif last.estimate and last.estimate.bound == "memory" and limit != "several passes":
-            evidence = f"Memory is the limit, and sustains at most about {SUSTAINED_SHARE:.0%}."
         notes = [
             f"Nothing else helps. The last step reaches {percent(share)} of the card's peak, "
-            f"counting only the bytes that must move. {evidence}"
+            f"counting only the bytes that must move. {self._limit()}"
         ]
         if scaled := [str(k) for k, step in enumerate(self.steps, 1) if step.scaled]:
-            which = (
-                f"Step {scaled[0]} was" if len(scaled) == 1 else f"Steps {', '.join(scaled)} were"
-            )
-            notes.append(f"{which} verified and {timing} on a slice of the input, and scaled up.")
+            how = f"Verified and {search.device.timing} on a slice of the input, and scaled up"
+            notes.append(f"{how}: step{'s' * (len(scaled) > 1)} {', '.join(scaled)}.")
         notes += search.own.assumed if search.own else ()
         if self.left:
             names = ", ".join(self.left)
             notes.append(f"Left alone, as they are yours and not this run's: {names}.")
         return notes
+
+    def _limit(self) -> str:
+        """What keeps the last step from the peak."""
+        last = self.search.steps[-1].trial
+        assert last.estimate
+        found, launch = bottlenecks(last, self.search.device.card), LAUNCH_US / last.time_us
+        if last.estimate.bound == "launch":
+            return f"The job is too small: a launch alone takes about {LAUNCH_US:g} us."
+        reasons = [found.get("several passes", ""), found[last.estimate.bound]]
+        if last.estimate.bound == "memory":
+            reasons[1] = f"Memory is the limit, and sustains about {SUSTAINED_SHARE:.0%} at best."
+        if launch > 0.05:
+            reasons.append(f"At this size, the launch takes about {launch:.0%} of the time.")
+        return " ".join(filter(None, reasons))
 
     def _dropped(self, after: int) -> list[Attempted]:
         return list({e.name: e for e in self.search.dropped if e.after == after}.values())

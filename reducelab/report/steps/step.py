@@ -9,6 +9,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from reducelab.findings import Finding
+from reducelab.harness.catalog import STAGES_DIR
 from reducelab.harness.program import Program
 from reducelab.optimize.emitter.kernel import emit
 from reducelab.optimize.schedule import Schedule
@@ -67,7 +68,7 @@ def describe(search: Search, folder: Folder | None = None) -> list[Step]:
         name = folder.name_for(name) if folder else name
         change = " ".join(_change(technique, trial.schedule) for technique in each.techniques)
         if search.own and number == 2:
-            change = f"It is written afresh, with the techniques that yours has. {change}"
+            change = f"Your kernel is written afresh, and keeps its techniques. {change}"
         counter = moved(each, before) if before and ok else ""
         gain = before.time_us / trial.time_us if before and ok else None
         if search.own and number == 1:
@@ -153,8 +154,9 @@ def _own_text(program: Program, folder: Path | None) -> str:
         source_text = source.text
 
     def included(found: re.Match[str]) -> str:
-        header = source.path.parent / found[2]
-        if not folder or program.file.stage or not header.is_file():
+        places = (each / found[2] for each in (source.path.parent, *source.whole.include_dirs))
+        header = next((each for each in places if each.is_file()), None)
+        if not folder or not header or header.parent == STAGES_DIR:
             return found[0]
         return f'{found[1]}"{Path(os.path.relpath(header, folder)).as_posix()}"'
 
@@ -162,7 +164,13 @@ def _own_text(program: Program, folder: Path | None) -> str:
     text = re.sub(r"^[ \t]*//\s*reducelab:.*\n?", "", text, flags=re.MULTILINE | re.IGNORECASE)
     line = replace(program.launch, kernel=program.kernel)
     name = printable(source.path.name)
-    return f"// Step 1, yours: a copy of {name}, as it was timed.\n//\n{line}\n\n{text}"
+    opening = [
+        f"// Step 1, yours: a copy of {name}, as it was timed.",
+        "//",
+        f"// reducelab: {line}",
+    ]
+    opening += [f"#define {name} {value}" for name, value in source.whole.defines]
+    return "\n".join([*opening, "", text])
 
 
 def _patch(old_name: str, old: str, new_name: str, new: str) -> tuple[str, ...]:

@@ -1,0 +1,156 @@
+"""The search behind `optimize`: where it ends, what it keeps, and how it takes a kernel."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reducelab
+from reducelab.devices.card import load_card
+from reducelab.devices.simulated import SimulatedDevice
+from reducelab.harness.settings import Settings
+from reducelab.optimize.emitter import merging
+from reducelab.optimize.search import slices
+from reducelab.optimize.search.steps import Search
+from reducelab.optimize.search.trials import Trials
+from reducelab.report.steps.optimization import Optimization
+
+SOFTMAX = "e = exp(x - max(x, axis=1)); y = e / sum(e, axis=1)"
+SHUFFLED = """// reducelab: computes="total = sum(a[n] * scale)" grid=card block=256 scale=2
+__global__ void mine(const float* a, float scale, float* total, int n) {
+    float sum = 0;
+    for (int i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256) sum += a[i] * scale;
+    for (int gap = 16; gap > 0; gap /= 2) sum += __shfl_down_sync(~0u, sum, gap);
+    if (threadIdx.x % 32 == 0) atomicAdd(total, sum);
+}
+"""
+
+
+def optimized(target, **options):
+    return reducelab.optimize(target, device="sim", **options)
+
+
+def techniques(steps):
+    return [name for step in steps for name in step.technique.split("+")]
+
+
+def assert_each_step_helps(steps):
+    assert steps.ok
+    assert all(before.time_us > after.time_us for before, after in pairwise(steps))
+    assert all(each.ok for each in steps)
+    assert not [each for each in steps.search.dropped if each.trial.findings]
+
+
+@pytest.mark.parametrize(
+    ("formula", "shape", "card"),
+    [("max(abs(x - y))", (2**23,), "h100"), ("min(x, axis=0)", (2048, 2048), "t4")],
+)
+def test_the_last_step_nears_the_peak(formula, shape, card):
+    steps = optimized(formula, shape=shape, card=card)
+    assert_each_step_helps(steps)
+    assert steps[0].technique == "serial"
+    assert steps.share_of_peak > 0.8
+    assert not steps[-1].scaled
+    assert "float4" in steps[-1].text
+
+
+def test_a_softmax_ends_by_reading_its_row_once():
+    steps = optimized(SOFTMAX, shape=(1024, 1024))
+    assert_each_step_helps(steps)
+    assert steps.share_of_peak > 0.8
+    assert steps.search.steps[-1].trial.counters["global_load_bytes"] == 4 * 1024 * 1024
+    by_name = {step.technique: step for step in steps}
+    assert by_name["threads"].bottleneck == "uncoalesced loads"
+    assert by_name["registers"].counter == "sectors loaded 393k to 131k"
+    assert "fuse (" in " ".join(repr(steps).partition("Tried and dropped:")[2].split())
+
+
+@settings(max_examples=4)
+@given(
+    st.sampled_from(["argmin(x, axis=1)", "sum(x * y, axis=0)", "min(x), max(x)", "var(x)"]),
+    st.tuples(st.integers(1, 40), st.integers(1, 300)),
+    st.sampled_from(["f32", "f64", "i16"]),
+)
+def test_any_job_gives_right_steps_that_each_help(formula, shape, dtype):
+    assert_each_step_helps(optimized(formula, shape=shape, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [("sum(x)", (3_000_001,)), ("sum(x, axis=0)", (700, 2001)), ("sum(x[90, 501], axis=1)", None)],
+)
+def test_a_slice_takes_as_long_as_the_whole_would(formula, shape, monkeypatch):
+    monkeypatch.setattr(slices, "ELEMENTS", 2**17)
+    search = optimized(formula, shape=shape).search
+    trials = Trials(search.device)
+    # The serial kernel is slow to simulate on many rows.
+    sliced = [step.trial for step in search.steps[shape == (700, 2001) :] if step.trial.scaled]
+    assert sliced
+    for trial in sliced:
+        assert trial.time_us == pytest.approx(trials.in_full(trial).time_us, rel=0.03)
+
+
+def test_a_faster_kernel_that_is_wrong_is_dropped(monkeypatch):
+    right = merging._by_shuffles
+
+    def one_level_short(*arguments):
+        return [line.replace("gap > 0", "gap > 1") for line in right(*arguments)]
+
+    monkeypatch.setattr(merging, "_by_shuffles", one_level_short)
+    steps = optimized("sum(x)", n="64K")
+    assert steps.ok
+    assert "shuffle" not in techniques(steps)
+    assert "shuffle (wrong: " in " ".join(repr(steps).split())
+
+
+def test_a_gain_within_the_spread_of_measured_times_is_not_kept(monkeypatch):
+    real = Trials.of
+
+    def noisy(self, schedule):
+        trial = real(self, schedule)
+        return replace(trial, spread_us=trial.time_us)
+
+    monkeypatch.setattr(Trials, "of", noisy)
+    search = Search.of("sum(x)", Settings(n=2**16), SimulatedDevice(load_card("t4")))
+    list(search.run())
+    assert len(search.steps) > 1
+    assert all(step.gain > 3 for step in Optimization(search)[1:])
+
+
+def test_a_users_kernel_gains_only_the_techniques_that_it_lacks():
+    steps = optimized(SHUFFLED, n="2M", card="h100")
+    assert_each_step_helps(steps)
+    assert steps[0].technique == "yours"
+    assert "vectorise" in techniques(steps)
+    assert not {"serial", "threads", "blocks", "tree", "shuffle"} & set(techniques(steps))
+    assert "float* __restrict__ total, int n, float scale" in " ".join(steps[-1].text.split())
+    assert all("__shfl" in step.text for step in steps)
+
+
+def test_the_first_stage_is_cured_of_its_divergence_first():
+    steps = optimized(1, n="1M")
+    assert steps[0].time_us == reducelab.run(1, n="1M", device="sim")[0].time_us
+    assert techniques(steps)[:3] == ["yours", "sequential-addressing", "grid-stride"]
+
+
+def test_a_notebook_shows_the_plot_and_every_diff_as_text():
+    steps = optimized("sum(x < y)", n="4K")
+    page = steps._repr_html_()
+    assert page.count("<details>") == len(steps) > 1
+    assert "<img" in page
+    assert "x[i] &lt; y[i]" in page
+    assert "x[i] < y[i]" not in page
+
+
+def test_it_runs_on_the_device(device):
+    n = 2**24 if device.kind == "gpu" else 2**16
+    for formula in ("sum(x * y)", SOFTMAX):
+        search = Search.of(formula, Settings(n=n if device.kind == "gpu" else n // 8), device)
+        list(search.run())
+        steps = Optimization(search)
+        print(steps)
+        assert_each_step_helps(steps)
+        assert steps.to_dict()["timing"] == device.timing
+        assert steps[0].time_us > 10 * steps[-1].time_us

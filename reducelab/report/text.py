@@ -24,6 +24,8 @@ _CSS = {
     "warning": "color:#b07800",
     "accent": "color:#2a86c4",
 }
+# Neither a selection nor Sphinx's copy button, which knows the class, takes the number.
+_LINE_NUMBER = '<span class="linenos" style="opacity:.6;user-select:none">{:>3}  </span>'
 
 # Control characters, lone surrogates, and the marks that break or reverse a line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -97,9 +99,12 @@ def span_html(piece: Span | str) -> str:
     return text if role == "plain" else f'<span style="{_CSS[role]}">{text}</span>'
 
 
-def to_html(lines: Iterable[Line]) -> str:
+def to_html(lines: Iterable[Line], numbers: Sequence[int | None] = ()) -> str:
     """The lines as a block of fixed-width text. MathJax leaves `<pre>` alone."""
-    body = "\n".join("".join(map(span_html, line)) for line in lines)
+    rows = ["".join(map(span_html, line)) for line in lines]
+    for index, number in enumerate(numbers):
+        rows[index] = _LINE_NUMBER.format(number or "") + rows[index]
+    body = "\n".join(rows)
     return f'<pre style="overflow-x:auto;white-space:pre;line-height:1.35">{body}</pre>'
 
 

@@ -38,3 +38,17 @@ def test_only_keeps_whole_paragraphs():
 def test_bad_usage_names_its_cause(stage, options, cause):
     with pytest.raises(reducelab.ReducelabError, match=cause):
         reducelab.show(stage, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"preamble": False}, {"only": "__syncthreads"}, {"diff": True, "preamble": False}],
+)
+def test_a_page_numbers_each_line_as_the_whole_file_does(options):
+    whole = find_stage(5).path.read_text().splitlines()
+    listing = reducelab.show(5, **options)
+    rows = zip(listing.numbers, repr(listing).split("\n"), strict=True)
+    numbered = {number: row["diff" in options :] for number, row in rows if number}
+    assert len(numbered) > 5
+    assert numbered == {number: whole[number - 1] for number in numbered}
+    assert f"{max(numbered)}  </span>" in listing._repr_html_()

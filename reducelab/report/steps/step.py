@@ -52,7 +52,7 @@ class Step:
     patch: tuple[str, ...] = field(default=(), repr=False)
 
     def source(self) -> Listing:
-        return source_listing(self.text.splitlines())
+        return source_listing(dict(enumerate(self.text.splitlines(), 1)))
 
     def diff(self) -> Listing:
         """From the step before."""

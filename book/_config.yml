@@ -14,6 +14,7 @@ parse:
 
 html:
   home_page_in_navbar: false
+  use_multitoc_numbering: false  # No chapter is numbered, and it would forbid a parallel build.
 
 sphinx:
   local_extensions:
@@ -23,6 +24,7 @@ sphinx:
     exercise_list: _ext
     json_reference: _ext
     notebook_pages: _ext
+    section_search: _ext
   recursive_update: true
   config:
     # In full, to leave out sphinx_thebe, whose script fails in the browser's console.
@@ -40,12 +42,16 @@ sphinx:
       - command_reference
       - counter_table
       - exercise_list
+      - json_reference
       - notebook_pages
+      - section_search
+    copybutton_exclude: .linenos
+    copybutton_line_continuation_character: \
+    copybutton_prompt_text: "$ "  # Of a session, only the commands are copied.
     exercise_style: solution_follow_exercise
     html_context:
       default_mode: auto
     html_show_copyright: false
-    html_show_search_summary: false  # Summaries are fetched, which file:// forbids.
     html_theme_options:
       navbar_persistent: []
       use_fullscreen_button: false

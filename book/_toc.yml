@@ -30,10 +30,12 @@ parts:
       - file: further/own-kernel
       - file: further/own-op
       - file: further/schedules
+      - file: further/ptx
       - file: exercises
       - file: teaching
   - caption: Reference
     chapters:
+      - file: glossary
       - file: reference/commands
       - file: reference/exec
       - file: reference/optimize

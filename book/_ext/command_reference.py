@@ -13,8 +13,9 @@ from sphinx.util.docutils import SphinxDirective
 from reducelab.cli.app import build_app
 
 
-def setup(app: Sphinx) -> None:
+def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("command-reference", CommandReference)
+    return {"parallel_read_safe": True}
 
 
 class CommandReference(SphinxDirective):
@@ -43,7 +44,9 @@ def _record(parameter: Any, context: typer.Context) -> nodes.definition_list_ite
     if not (record := parameter.get_help_record(context)):
         return None
     spelling, meaning = record
-    term = nodes.term("", "", nodes.literal(text=spelling))
+    command = context.command_path.removeprefix("reducelab ")
+    anchor = nodes.make_id(f"{command} option {parameter.name}")
+    term = nodes.term("", "", nodes.literal(text=spelling), ids=[anchor])
     return nodes.definition_list_item("", term, nodes.definition("", _paragraph(meaning)))
 
 

@@ -1,5 +1,6 @@
-"""For each chapter: a notebook to download, a link to it, and CUDA cells lit as CUDA."""
+"""For each chapter: a notebook to download, a link to it, and cells that write files shown as files."""
 
+import os
 import re
 from base64 import b64encode
 from pathlib import Path
@@ -12,14 +13,19 @@ from sphinx.application import Sphinx
 import reducelab
 from reducelab.harness.catalog import STAGES_DIR
 
-CUDA_CELL = re.compile(r"%%reducelab|%%writefile \S+\.cuh?$", re.MULTILINE)
+FILE_CELL = re.compile(r"%%writefile (?P<name>\S+)\n(?P<text>.*)", re.DOTALL)
+LANGUAGES = {".cu": "cuda", ".cuh": "cuda", ".py": "python", ".toml": "toml", ".yml": "yaml"}
+MOST_AT_ONCE = 4
 NOT_CHAPTERS = ("reference/", "credits")  # their cells may need more than the package
 
 
-def setup(app: Sphinx) -> None:
+def setup(app: Sphinx) -> dict[str, bool]:
+    # Nearly all of a build is running chapters, and jupyter-book has no flag for Sphinx's -j.
+    app.parallel = min(os.cpu_count() or 1, MOST_AT_ONCE)
     app.connect("doctree-read", _depend_on_the_code)
-    app.connect("doctree-read", _light_cuda_cells)
+    app.connect("doctree-read", _show_files)
     app.connect("html-page-context", _offer_notebook, priority=400)  # before the theme's buttons
+    return {"parallel_read_safe": True}
 
 
 def _depend_on_the_code(app: Sphinx, doctree: nodes.document) -> None:
@@ -35,9 +41,15 @@ def _is_notebook(app: Sphinx, page: str) -> bool:
     return "kernelspec" in app.env.metadata.get(page, {})
 
 
-def _light_cuda_cells(app: Sphinx, doctree: nodes.document) -> None:
-    for block in doctree.findall(nodes.literal_block):
-        if CUDA_CELL.match(block.astext()):
+def _show_files(app: Sphinx, doctree: nodes.document) -> None:
+    """Without its `%%writefile`, a file can be copied, and its lines have the numbers of findings."""
+    for block in list(doctree.findall(nodes.literal_block)):
+        if cell := FILE_CELL.match(block.astext()):
+            name, text = cell["name"], cell["text"]
+            language = LANGUAGES.get(Path(name).suffix, "text")
+            listing = nodes.literal_block(text, text, language=language, linenos=True)
+            block.replace_self([nodes.paragraph(text=name, classes=["file-name"]), listing])
+        elif block.astext().startswith("%%reducelab"):
             block["language"] = "cuda"
 
 

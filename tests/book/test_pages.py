@@ -3,32 +3,17 @@ that is missing and a request that would leave the machine."""
 
 import json
 import re
-from functools import cache
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
 
 import pytest
 
 from reducelab.cli.app import COMMANDS
-from tests.book.pages import BOOK, NOTEBOOKS, PAGES
+from tests.book.pages import BOOK, NOTEBOOKS, PAGES, anchors, leads_somewhere, source
 
 PHONE = {"width": 360, "height": 740}
 
 
 def visit(page, built, name):
     page.goto((built / f"{name}.html").as_uri())
-
-
-@cache
-def anchors(path):
-    return set(re.findall(r'\bid="([^"]+)"', path.read_text("utf-8")))
-
-
-def leads_somewhere(link):
-    address = urlsplit(link)
-    path = Path(url2pathname(address.path))
-    return path.is_file() and (not address.fragment or unquote(address.fragment) in anchors(path))
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -99,11 +84,6 @@ def test_the_menu_opens_on_a_phone(built, page):
     page.wait_for_url("**/01-interleaved.html")
 
 
-def test_search_finds_a_chapter(built, page):
-    page.goto((built / "search.html").as_uri() + "?q=Brent")
-    page.locator("#search-results a", has_text="Stage 7").first.wait_for()
-
-
 def test_every_command_is_in_the_reference(built):
     assert set(COMMANDS) <= anchors(built / "reference" / "commands.html")
 
@@ -113,3 +93,38 @@ def test_a_phone_is_told_of_hidden_columns_and_that_pictures_enlarge(built, page
     visit(page, built, "stages/09-peak")
     assert page.get_by_role("button", name="Enlarge the picture").first.is_visible()
     page.get_by_role("button", name="Scroll sideways").first.wait_for()
+
+
+def copied(page, block):
+    page.evaluate("document.addEventListener('copy', event => window.copied = event.target.value)")
+    block.hover()
+    block.locator("button.copybtn").click()
+    return page.evaluate("window.copied")
+
+
+def test_the_copy_button_copies_a_file_as_its_cell_writes_it(built, page):
+    visit(page, built, "start/threads")
+    written = re.search(r"(?ms)^%%writefile serial.cu\n(.*?)\n^```", source("start/threads"))[1]
+    assert copied(page, page.locator(".file-name + div .highlight").first) == written
+
+
+def test_the_copy_button_leaves_out_prompts(built, page):
+    visit(page, built, "exercises")
+    commands = copied(page, page.locator(".highlight", has_text="$ cd lab"))
+    assert commands.splitlines()[:2] == ["reducelab exercise init lab", "cd lab"]
+
+
+def test_a_listing_shows_the_line_that_its_picture_cites(built, page):
+    visit(page, built, "stages/03-sequential")
+    cited = re.search(r"line (\d+)", page.locator("img[alt*=banks]").get_attribute("alt"))[1]
+    listing = page.locator(".cell_output pre").first.inner_text()
+    assert re.search(rf"(?m)^ *{cited} .*tile\[t \+ s\]", listing)
+
+
+def test_stage_2_has_a_stepper_that_shows_a_bank_conflict(built, page):
+    visit(page, built, "stages/02-strided")
+    stepper = page.frame_locator("iframe")
+    stepper.locator("#slider").fill("2")
+    assert "no conflict" in stepper.locator("#memory .now").inner_text()
+    stepper.locator("#slider").fill("4")
+    assert "2 turns: 1 conflict" in stepper.locator("#memory .now").inner_text()

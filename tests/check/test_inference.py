@@ -119,7 +119,7 @@ RIGHT = {
 
 @pytest.mark.parametrize("formula", RIGHT)
 def test_what_a_right_kernel_computes_is_found_by_trying(formula):
-    document, kernel = judged(RIGHT[formula])
+    document, kernel = judged(RIGHT[formula], n="3x70" if "cols]" in formula else None)
     assert document["ok"] and kernel["answer_checked"]
     assert (kernel["launch"]["computes"] or kernel["launch"]["op"]) == formula
     assert any("Assumed" in each for each in kernel["assumed"])
@@ -160,7 +160,7 @@ WRONG = {
 @pytest.mark.parametrize("mistake", WRONG)
 def test_a_guess_excuses_no_fault(mistake):
     text, kind = WRONG[mistake]
-    assert kind in kinds(judged(text)[0])
+    assert kind in kinds(judged(text, n="3x70" if "cols" in text else None)[0])
 
 
 @pytest.mark.parametrize(
@@ -249,7 +249,7 @@ def test_a_fault_that_rests_on_made_up_indices_is_not_the_kernels():
 def test_a_softmax_that_keeps_its_maximum_is_not_held_to_one_that_subtracts_it():
     body = "EACH b += expf(row[c]); b = warp_sum(b);"
     body += "EACH y[blockIdx.x * cols + c] = expf(row[c]) / b;"
-    document, kernel = judged(rows(body))
+    document, kernel = judged(rows(body), n="3x70")
     assert document["ok"] and kernel["answer_checked"]
 
 
@@ -341,3 +341,18 @@ def test_a_bin_that_comes_of_made_up_bounds_is_no_fault():
         if (i < n) atomicAdd(bins + int((x[i] - 9) / width), 1);
     }""")
     assert kinds(document) == ["unsupported"]
+
+
+def test_several_results_are_not_taken_for_one_wrong_sum():
+    document, _ = judged("""__global__ void k(const double2* x, double2* total) {
+        atomicAdd(&total->x, x[threadIdx.x].x);
+        atomicAdd(&total->y, x[threadIdx.x].y);
+    }""")
+    assert document["ok"]
+
+
+def test_a_variance_over_n_less_one_is_not_taken_for_a_wrong_one_over_n():
+    body = "EACH a += row[c]; a = warp_sum(a) / cols; EACH b += (row[c] - a) * (row[c] - a);"
+    body += "b = warp_sum(b); if (!t) y[blockIdx.x] = b / (cols - 1);"
+    document, kernel = judged(rows(body, host="void f() { k<<<9, 32>>>(x, y, 9, 4000); }"), n="3x5")
+    assert document["ok"] and "(cols - 1)" in kernel["launch"]["computes"]

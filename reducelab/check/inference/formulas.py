@@ -39,6 +39,9 @@ FINISHED = {
     "sqrt(l2_square({x}{axis}))": "add root",
     "sqrt(sum(({x} - {y}) ** 2{axis}))": "add root",
     "var({x}{axis})": "add multiply",
+    "var({x}{axis}) * {n} / ({n} - 1)": "add multiply",
+    "sqrt(var({x}{axis}))": "add root",
+    "sqrt(var({x}{axis}) * {n} / ({n} - 1))": "add root",
     "rsqrt(var({x}{axis}) + {eps})": "add root",
     "rsqrt(mean({x} * {x}{axis}) + {eps})": "add root",
     "log(sum(exp({x} - max({x}{axis})){axis})) + max({x}{axis})": "add exp compare",
@@ -50,7 +53,11 @@ NORMALISING = {
     "exp({x}) / (sum(exp({x}){axis}) + {eps})": "add exp",
     "{x} - max({x}{axis}) - log(sum(exp({x} - max({x}{axis})){axis}))": "add exp compare",
     "({x} - mean({x}{axis})) / sqrt(var({x}{axis}) + {eps}){affine}": "add root",
+    "({x} - mean({x}{axis})) / (sqrt(var({x}{axis})) + {eps}){affine}": "add root",
+    "({x} - mean({x}{axis})) / sqrt(var({x}{axis}) * {n} / ({n} - 1) + {eps}){affine}": "add root",
     "{x} / sqrt(mean({x} * {x}{axis}) + {eps}){affine}": "add root",
+    "{x} / (sqrt(mean({x} * {x}{axis})) + {eps}){affine}": "add root",
+    "{x} / (sqrt(l2_square({x}{axis})) + {eps})": "add root",
     "{x} / sqrt(l2_square({x}{axis}) + {eps})": "add root",
 }
 PRODUCT = "prod({x}{axis})"
@@ -135,7 +142,7 @@ def _arrangements(
     shape, kept = reading.shapes[x], reading.shapes.get(result, ())
     merging = MERGING | ({PRODUCT: "multiply"} if "add" not in kinds_of_arithmetic(subject) else {})
     whole = tuple(range(len(shape)))
-    if result in reading.partials or not (set(kept) & set(shape) or kept == (1,)):
+    if result in reading.partials:
         yield merging, shape, whole
     elif kept == (1,):
         yield merging | FINISHED, shape, whole

@@ -19,23 +19,14 @@ from reducelab.check.inference.formulas import (
     candidates,
     kinds_of_arithmetic,
 )
+from reducelab.check.inference.matching import Output, closest
 from reducelab.check.inference.reading import Reading
 from reducelab.check.inference.scout import Scout
 from reducelab.check.inference.subject import Subject
-from reducelab.errors import ReducelabError
-from reducelab.formula.answers import first_of_ties
-from reducelab.formula.binding import bind
 from reducelab.formula.dtypes import Array, DType
-from reducelab.formula.evaluation import expect
-from reducelab.formula.parser import parse_formula
 
 Style = Literal["mixed", "falling", "rising", "first alone"]
-Output = Literal["partials", "total"] | None
 Found = dict[str, tuple[Candidate, Output]]
-
-LOOSEST = 0.02
-"""However much a narrow type could round, an answer that is further off than this is no match."""
-_MERGES: dict[str, np.ufunc] = {"max": np.maximum, "min": np.minimum, "prod": np.multiply}
 
 
 def with_formula(scout: Scout, reading: Reading) -> Reading:
@@ -124,14 +115,9 @@ def _matches(
             return {}
         found: Found = {}
         for name, choices in options.items():
-            for each in choices:
-                if style == "first alone" and not _adds_nothing_else(each, kinds):
-                    continue
-                if style != "mixed" and each.is_an_index:  # sorted, it wins along any axis
-                    continue
-                if (output := _fits(subject, reading, each, arrays, after[name])) is not False:
-                    found[name] = each, output
-                    break
+            suitable = (each for each in choices if _suits(each, style, kinds))
+            if best := closest(subject, reading, suitable, arrays, after[name]):
+                found[name] = best
         if found or all(subject.arrays[name] == {"write"} for name in options):
             return found
     return {}
@@ -157,47 +143,12 @@ def _data(dtype: DType, count: int, style: Style, seed: int, near_one: bool) -> 
     return np.ascontiguousarray(scaled.astype(dtype.numpy))
 
 
-def _adds_nothing_else(candidate: Candidate, kinds: set[str]) -> bool:
-    """One element says little, so the kernel must have no arithmetic that the formula lacks."""
+def _suits(candidate: Candidate, style: Style, kinds: set[str]) -> bool:
+    if style != "first alone":  # in sorted input, the same index wins along any axis
+        return style == "mixed" or not candidate.is_an_index
+    # One element says little, so the kernel must have no arithmetic that the formula lacks.
     needs = MERGING.get(candidate.pattern, "")
     return "add" in needs and kinds - {"exp"} == set(needs.split())
-
-
-def _fits(
-    subject: Subject, reading: Reading, candidate: Candidate, arrays: dict[str, Array], got: Array
-) -> Output | Literal[False]:
-    """How `got` holds the candidate's answer, or False if it does not."""
-    given: dict[str, Array] = {
-        name: arrays[name].reshape([reading.number(str(each)) for each in shape])
-        for name, shape in candidate.shapes.items()
-    }
-    names = [*given, candidate.result]
-    dtypes = {name: subject.element(name) for name in names}
-    try:
-        formula = parse_formula(f"{candidate.result} = {candidate.shaped}")
-        scalars = [name for name in reading.values if name in formula.mentions]
-        tree = bind(formula, dtypes[names[0]], dtypes=dtypes, scalars=scalars)
-        given |= {name: np.array(reading.values[name]) for name in scalars}
-        narrowest = min(dtypes.values(), key=lambda each: (not each.floating, each.itemsize))
-        (expected,) = expect(tree, given, works_in=narrowest if narrowest.floating else None)
-    except ReducelabError:  # a name that formulas keep for themselves, or types that do not suit
-        return False
-    right = expected.values.astype(float)
-    if not np.isfinite(right).all() or not right.any():
-        return False
-    if candidate.is_an_index and len(got) == len(right):
-        got = first_of_ties(tree.outputs[0], given, got)
-    allowed = np.minimum(expected.tolerance(0), LOOSEST * np.abs(right).max())
-    with np.errstate(all="ignore"):
-        got = got.astype(float)
-        if candidate.pattern in NORMALISING or len(got) == len(right) > 1:
-            return None if (abs(got - right) <= allowed).all() else False
-        merged = _MERGES.get(candidate.pattern.partition("(")[0], np.add).reduce(got)
-        if candidate.result in reading.partials and abs(merged - right[0]) <= allowed[0]:
-            return "partials"
-        # With one block, or with one element, the first slot of partials is the total too.
-        scratch = candidate.result in reading.partials and "read" not in subject.arrays[names[-1]]
-        return "total" if not scratch and abs(got[0] - right[0]) <= allowed[0] else False
 
 
 def _only_adds(subject: Subject, reading: Reading, options: dict[str, list[Candidate]]) -> Found:
@@ -225,6 +176,7 @@ def _stated(reading: Reading, found: Found) -> Reading:
         return reading  # the answer may well depend on that size
     statements = [f"{first.result} = {first.shaped}"]
     for other, other_output in rest:
-        if other_output == output and other.shapes.items() <= first.shapes.items():
-            statements.append(f"{other.result} = {other.value}")
+        if other_output == output and set(other.shapes.values()) <= set(first.shapes.values()):
+            is_known = other.shapes.keys() <= first.shapes.keys()
+            statements.append(f"{other.result} = {other.value if is_known else other.shaped}")
     return replace(reading, computes="; ".join(statements), output=output)

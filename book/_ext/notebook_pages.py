@@ -1,4 +1,4 @@
-"""For each chapter: a notebook to download, a link to it, and cells that write files shown as files."""
+"""For each chapter: a notebook to download, a link to it, and its files shown as files."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def _is_notebook(app: Sphinx, page: str) -> bool:
 
 
 def _show_files(app: Sphinx, doctree: nodes.document) -> None:
-    """Without its `%%writefile`, a file can be copied, and its lines have the numbers of findings."""
+    """Without its `%%writefile`, a file can be copied, and is numbered as findings number it."""
     for block in list(doctree.findall(nodes.literal_block)):
         if cell := FILE_CELL.match(block.astext()):
             name, text = cell["name"], cell["text"]

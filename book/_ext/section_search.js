@@ -60,7 +60,7 @@ function excerpt(text, query) {
 }
 
 function result(entry, query) {
-  const link = element("a", "", ...highlighted([...entry.trail, entry.names.join(", ")].join(" › "), query));
+  const link = element("a", "", ...highlighted([...entry.trail, entry.names.join(", ")].join(" > "), query));
   const highlight = new URLSearchParams({ highlight: query.map((word) => word.text).join(" ") });
   link.href = `${entry.page}?${highlight}#${entry.anchor}`;
   return element("li", "", link, element("p", "context", ...highlighted(excerpt(entry.text, query), query)));

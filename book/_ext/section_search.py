@@ -37,7 +37,7 @@ def _write_script(app: Sphinx, error: Exception | None) -> None:
 
 def _entries(page: str, doctree: nodes.document) -> Iterator[dict[str, object]]:
     for node in doctree.findall(_is_entry):
-        parents = [each for each in _ancestors(node) if isinstance(each, nodes.section)]
+        parents = [each for each in _ancestors(node) if _is_entry(each)]
         anchor = (node if isinstance(node, nodes.section) else node[0])["ids"][0]
         names = [each.astext() for each in node if isinstance(each, nodes.title | nodes.term)]
         body = [each for each in node if not isinstance(each, nodes.title | nodes.term)]
@@ -51,9 +51,10 @@ def _entries(page: str, doctree: nodes.document) -> Iterator[dict[str, object]]:
 
 
 def _is_entry(node: nodes.Node) -> bool:
-    """A section, or a definition that can be linked to."""
-    defines = isinstance(node, nodes.definition_list_item) and bool(node[0]["ids"])
-    return defines or isinstance(node, nodes.section)
+    """A section with a heading, which a question's body lacks, or a definition with an anchor."""
+    if isinstance(node, nodes.definition_list_item):
+        return bool(node[0]["ids"])
+    return isinstance(node, nodes.section) and isinstance(node[0], nodes.title)
 
 
 def _ancestors(node: nodes.Node) -> Iterator[nodes.Element]:
@@ -66,7 +67,7 @@ def _own_text(node: nodes.Node) -> str:
     if isinstance(node, nodes.Text):
         return node.astext()
     is_output = node.get("nb_element") == "cell_code_output"
-    if is_output or _is_entry(node) or isinstance(node, nodes.raw | nodes.Invisible):
-        return ""
+    if is_output or _is_entry(node) or isinstance(node, nodes.raw | nodes.title | nodes.Invisible):
+        return " "
     gap = "" if isinstance(node, nodes.TextElement) else " "
     return gap.join(map(_own_text, node.children))

@@ -9,19 +9,19 @@ from tests.book.pages import leads_somewhere
 
 def search(page, built, query):
     page.goto(f"{(built / 'search.html').as_uri()}?{urlencode({'q': query})}")
-    page.get_by_role("heading", name="Search results").wait_for()
+    page.locator(".search-summary:not(:empty)").wait_for()
     return page.locator("#search-results li")
 
 
 @pytest.mark.parametrize(
     ("query", "first"),
     [
-        ("bank conflict", ["Glossary › bank conflict", "together › Bank conflicts"]),
-        ("divergence", ["Glossary › divergence", "Threads, warps and blocks › Divergence"]),
-        ("--time-limit", ["grade › --time-limit"]),
-        ("exit code", ["exit code", "› Exit status"]),
-        ("Occupancy", ["Glossary › occupancy", "for each thread › Occupancy"]),
-        ("coales", ["Glossary › coalescing", "› Sectors and coalescing"]),
+        ("bank conflict", ["Glossary > bank conflict", "together > Bank conflicts"]),
+        ("divergence", ["Glossary > divergence", "Threads, warps and blocks > Divergence"]),
+        ("--time-limit", ["grade > --time-limit"]),
+        ("exit code", ["exit code", "> Exit status"]),
+        ("Occupancy", ["Glossary > occupancy", "for each thread > Occupancy"]),
+        ("coales", ["Glossary > coalescing", "> Sectors and coalescing"]),
         ("Brent", ["Stage 7"]),
     ],
 )

@@ -14,7 +14,6 @@ parse:
 
 html:
   home_page_in_navbar: false
-  use_multitoc_numbering: false  # No chapter is numbered, and it would forbid a parallel build.
 
 sphinx:
   local_extensions:
@@ -24,6 +23,7 @@ sphinx:
     exercise_list: _ext
     json_reference: _ext
     notebook_pages: _ext
+    parallel_build: _ext
     section_search: _ext
   recursive_update: true
   config:
@@ -44,6 +44,7 @@ sphinx:
       - exercise_list
       - json_reference
       - notebook_pages
+      - parallel_build
       - section_search
     copybutton_exclude: .linenos
     copybutton_line_continuation_character: \

@@ -1,6 +1,5 @@
 """For each chapter: a notebook to download, a link to it, and its files shown as files."""
 
-import os
 import re
 from base64 import b64encode
 from pathlib import Path
@@ -15,13 +14,10 @@ from reducelab.harness.catalog import STAGES_DIR
 
 FILE_CELL = re.compile(r"%%writefile (?P<name>\S+)\n(?P<text>.*)", re.DOTALL)
 LANGUAGES = {".cu": "cuda", ".cuh": "cuda", ".py": "python", ".toml": "toml", ".yml": "yaml"}
-MOST_AT_ONCE = 4
 NOT_CHAPTERS = ("reference/", "credits")  # their cells may need more than the package
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    # Nearly all of a build is running chapters, and jupyter-book has no flag for Sphinx's -j.
-    app.parallel = min(os.cpu_count() or 1, MOST_AT_ONCE)
     app.connect("doctree-read", _depend_on_the_code)
     app.connect("doctree-read", _show_files)
     app.connect("html-page-context", _offer_notebook, priority=400)  # before the theme's buttons

@@ -36,6 +36,7 @@ from reducelab.validation import Count
 FORMAT = 1
 NOTEBOOK_NAME = "exercises.ipynb"
 OWN_PACK = Path(".reducelab", "pack")
+NEEDS_THE_SEED = "a variant's model answers need --student and the instructor's --seed"
 
 
 class _State(msgspec.Struct):
@@ -157,6 +158,8 @@ def init_folder(
             f"{path} holds the exercises of {folder.pack.name!r}; choose another folder"
         )
     had = folder.pack.handed or (None if (path / STATE).is_file() else _handed_in(folder))
+    if solutions and had and not handed:
+        raise ReducelabError(f"{path} holds the variant of {had.student}; {NEEDS_THE_SEED}")
     if handed and handed != had and path.is_dir() and any(a.path for a in folder.answers()):
         whose = f"another variant, of {had.student}" if had else "the public exercises"
         raise ReducelabError(f"{path} holds {whose}; choose another folder")

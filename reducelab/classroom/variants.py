@@ -1,4 +1,8 @@
-"""Each student's own variant of a pack, which follows from their ID and the instructor's seed."""
+"""Each student's own variant of a pack, which follows from their ID and the instructor's seed.
+
+The seed is secret, since it unlocks the variants' model answers. The class code is a hash of it,
+and is all that a student needs to make their own folder.
+"""
 
 import hashlib
 import itertools
@@ -19,9 +23,28 @@ def plain_id(student: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", student).lower().split())
 
 
+def class_code(seed: str) -> str:
+    if _is_class_code(seed):
+        raise ReducelabError(f"{seed} is a class code, not a seed; give it as --class-code")
+    code = _digest(seed)[:8]
+    return f"{code}-{_digest(code)[:3]}"
+
+
+def _is_class_code(text: str) -> bool:
+    code, _, check_digits = plain_id(text).partition("-")
+    return len(code) == 8 and check_digits == _digest(code)[:3]
+
+
 def handed_to(student: str, seed: str) -> Handed:
+    return handed_by_code(student, class_code(seed))
+
+
+def handed_by_code(student: str, code: str) -> Handed:
+    """A mistyped code is caught here, since work on the wrong variant would get no mark."""
+    if not _is_class_code(code):
+        raise ReducelabError(f"{code!r} is not a class code; copy the one that you were given")
     student = plain_id(student)
-    return Handed(student, _digest(seed, student)[:12])
+    return Handed(student, _digest(plain_id(code), student)[:12])
 
 
 def check_id(student: str) -> None:

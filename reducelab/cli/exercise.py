@@ -52,17 +52,24 @@ def init(
         str | None, Option("--student", metavar="ID", help="Write this student's own variant.")
     ] = None,
     seed: Seed = "",
+    code: Annotated[
+        str, Option("--class-code", metavar="CODE", help="For students, in place of the seed.")
+    ] = "",
 ) -> None:
     """Write the exercises into a folder. Files that are there already are kept."""
     from reducelab.classroom.editions import open_pack
-    from reducelab.classroom.folder import NOTEBOOK_NAME, init_folder
-    from reducelab.classroom.variants import check_id, handed_to
+    from reducelab.classroom.folder import NEEDS_THE_SEED, NOTEBOOK_NAME, init_folder
+    from reducelab.classroom.variants import check_id, class_code, handed_by_code
 
     if student is not None:
         check_id(student)
-    elif seed:
-        raise ReducelabError("--seed makes a student's variant; give --student ID too")
-    handed = handed_to(student, seed) if student else None
+    elif seed or code:
+        raise ReducelabError("--seed and --class-code make a variant; give --student ID too")
+    if seed and code:
+        raise ReducelabError("give --seed or --class-code, not both")
+    if solutions and student and not seed:
+        raise ReducelabError(NEEDS_THE_SEED)
+    handed = handed_by_code(student, code or class_code(seed)) if student else None
     chosen = open_pack(pack, edition) if pack or edition is not None else None
     written, kept = init_folder(
         folder, chosen, solutions=solutions, notebook=notebook, handed=handed
@@ -72,6 +79,8 @@ def init(
     text += f", and left {kept} as you had them." if kept else "."
     step = f"open {NOTEBOOK_NAME} in Jupyter" if notebook else "run `reducelab exercise check`"
     show(paragraph(f"{text} In that folder, {step}."))
+    if seed:
+        note(f"Keep the seed secret. Students can use --class-code {class_code(seed)} instead.")
 
 
 @command.command("list")

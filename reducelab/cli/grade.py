@@ -30,7 +30,7 @@ Edition = Annotated[
 ]
 Seed = Annotated[
     str,
-    Option("--seed", metavar="TEXT", help="The instructor's seed for the students' variants."),
+    Option("--seed", metavar="TEXT", help="The instructor's secret seed for the variants."),
 ]
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import reducelab
 from reducelab.classroom.exercise import Handed
-from reducelab.classroom.variants import choices_for, handed_to, personal, variant
+from reducelab.classroom.variants import choices_for, class_code, handed_to, personal, variant
 from tests.classroom.samples import PACK, solved, write
 from tests.classroom.test_earned_marks import pasted
 
@@ -92,8 +92,24 @@ def test_a_student_checks_their_variant_without_the_seed(cli, monkeypatch):
     assert cli("exercise", "check", "4").status == 0
     shutil.rmtree(".reducelab")
     Path(FILE).unlink()
-    cli("exercise", "init", ".", "--solutions")
-    assert Path(FILE).read_text() == code
+    cli("exercise", "init", ".")
+    assert Handed.read(Path(FILE).read_text()) == Handed.read(code)
+
+
+def test_a_class_code_gives_the_variant_but_not_its_model_answers(cli):
+    code = class_code(SEED[1])
+    assert code in cli("exercise", "init", "given", "--student", "ann", *SEED).err
+    cli("exercise", "init", "own", "--student", "ann", "--class-code", code.upper())
+    assert Path("own", FILE).read_text() == Path("given", FILE).read_text()
+    Path("own", FILE).unlink()
+    for words in (
+        ["own"],
+        ["own", "--student", "ann", "--class-code", code],
+        ["new", "--student", "ann", "--seed", code],
+        ["new", "--student", "ann"],
+    ):
+        assert cli("exercise", "init", *words, "--solutions").complaint
+    assert not Path("own", FILE).exists()
 
 
 def test_gradescope_holds_a_student_to_their_own_variant(cli, tmp_path):
@@ -113,6 +129,7 @@ def test_gradescope_holds_a_student_to_their_own_variant(cli, tmp_path):
     [
         (["--seed", "x"], "--student"),
         (["--student", "a\\"], "ID cannot be"),
+        (["--student", "ann", "--class-code", "12345678-abc"], "not a class code"),
         (["--student", ""], "ID cannot be"),
         (["--student", "ann", "--edition", "1"], "no variants"),
     ],

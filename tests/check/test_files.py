@@ -115,3 +115,31 @@ def test_the_other_commands_take_the_reading_that_check_settles_on():
     assert reducelab.explain(text, n=4096).to_dict()["launch"]["block"] == 64
     with pytest.raises(ReducelabError, match="several kernels"):
         reducelab.explain(named(SUM, "a") + named(SUM, "b"))
+
+
+def test_a_form_that_the_host_picks_for_whole_tiles_is_tried_on_those():
+    text = "template <bool WHOLE>\n" + named(SUM, "k").replace("(i < n)", "(WHOLE || i < n)")
+    launch = "k<%s><<<(n + 63) / 64, 64>>>(y, x, n);"
+    host = "void f(float* x, float* y, int n) { %s }"
+    both = f"if (isPow2(n)) {launch % 'true'} else {launch % 'false'}"
+    assert [each.ok for each in reducelab.check(text + host % both).kernels] == [True, True]
+    assert not reducelab.check(text + host % (launch % "true")).ok
+
+
+def test_a_reference_parameter_is_a_pointer():
+    text = named(SUM, "k").replace("float* out", "float& out").replace("(out,", "(&out,")
+    report = reducelab.check(text)
+    assert report.ok and report.to_dict()["kernels"][0]["answer_checked"]
+
+
+def test_cubs_old_operators_still_compile():
+    report = reducelab.check(
+        """#include <cub/cub.cuh>
+        __global__ void k(const float* x, float* y) {
+            __shared__ cub::BlockReduce<float, 64>::TempStorage room;
+            float top = cub::BlockReduce<float, 64>(room).Reduce(x[threadIdx.x], cub::Max());
+            if (threadIdx.x == 0) *y = top;
+        }
+        void f(float* x, float* y) { k<<<1, 64>>>(x, y); }"""
+    )
+    assert report.ok and "as a max" in repr(report)

@@ -23,6 +23,8 @@ _NAMED = re.compile(
     re.I,
 )
 _WORD = 4
+TURNS = 24
+LONGEST = 3072
 
 
 class _Fit(NamedTuple):
@@ -44,7 +46,10 @@ def plausible_blocks(
     if not subject.reads("%ntid.x"):  # its block is written into it, and shows in its tile
         one, two = _watch(scout, outline(subject, launch, (str(WARP),)))
         tile = two.extent(two.main) - one.extent(two.main)
-        hints = [*hints, *(tile // each for each in (1, 2, 4) if tile % (each * WARP) == 0)]
+        if tile < TURNS * WARP or len(subject.integers) != 1:  # or it is a row, and no tile
+            hints = [*hints, *(tile // each for each in (1, 2, 4) if tile % (each * WARP) == 0)]
+        if subject.has("shfl") and not subject.has_block_barrier:
+            hints = [*hints, WARP]
     blocks = _candidates(subject, hints)
     if len(blocks) == 1:
         return blocks
@@ -74,7 +79,8 @@ def _candidates(subject: Subject, hints: list[int]) -> list[Extents]:
 def _watch(scout: Scout, reading: Reading) -> tuple[Footprint, Footprint]:
     """One block and two, with several turns' work for each."""
     if len(reading.sizes) == 1:
-        reading = replace(reading, sizes=dict.fromkeys(reading.sizes, 24 * reading.threads))
+        size = min(TURNS, max(LONGEST // reading.threads, 4)) * reading.threads
+        reading = replace(reading, sizes=dict.fromkeys(reading.sizes, size))
     return scout.footprint(reading.with_blocks(1)), scout.footprint(reading.with_blocks(2))
 
 

@@ -25,6 +25,9 @@ def compile_findings(errors: list[Finding], instance: Instance, source: Source) 
     for each in errors:
         if each.details.get("missing_headers"):
             return [replace(each, kind="unsupported")]
+        if re.search(r"""["']cub["'] has no member""", each.message):
+            fix = "CUB 3 may have dropped it. For cub::Sum, Max and Min, include <cub/cub.cuh>."
+            return [replace(each, kind="unsupported", fix=fix)]
         if (found := _UNDEFINED.search(each.message)) and _is_from_elsewhere(found[1], source):
             fix = f"If the program defines it first, say how with -D {found[1]}=VALUE."
             return [replace(each, kind="unsupported", fix=fix)]

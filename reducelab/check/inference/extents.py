@@ -151,6 +151,18 @@ def _doubting_odd_growth(scout: Scout, reading: Reading) -> Reading:
     return reading
 
 
+def within_memory(reading: Reading) -> Reading:
+    """With no formula, the judge cannot tell that a small size may mean a huge array."""
+    few, most = reading.at(**dict.fromkeys(reading.sizes, 3)), dict(reading.most)
+    for name in reading.sizes:
+        for size in (2**k for k in range(5, 21)):
+            lengths = (few.number(each, {name: 2 * size}) for each in reading.lengths.values())
+            if max(lengths, default=0) > 8 * MOST_ELEMENTS:
+                most[name] = min(most.get(name, size), size)
+                break
+    return replace(reading, most=most)
+
+
 def within_variables(scout: Scout, reading: Reading) -> Reading:
     """A `__device__` array has room for sizes up to some limit."""
     variables = [*scout.subject.variables("global"), *scout.subject.variables("const")]

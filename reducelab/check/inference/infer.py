@@ -9,6 +9,7 @@ from reducelab.check.inference.extents import (
     with_arrays,
     with_limits,
     with_shared,
+    within_memory,
     within_variables,
 )
 from reducelab.check.inference.grids import with_grid
@@ -23,6 +24,8 @@ from reducelab.compiler.cpp.arithmetic import dimensions
 from reducelab.compiler.cpp.launch_line import Extents, LaunchLine, spell
 from reducelab.compiler.cpp.source import Source
 from reducelab.harness.settings import Settings
+
+RELATED = "how its sizes are related"
 
 
 @dataclass
@@ -59,8 +62,16 @@ class Inference:
         if self.settings.op is None and self.settings.computes is None:
             reading = with_formula(scout, reading)
         reading = with_shared(scout, reading)
+        if not reading.computes:
+            reading = within_memory(reading)
+            if len(reading.sizes) > 2:  # some may have to follow from the others
+                reading = reading.doubting(RELATED)
         for name in subject.index_arrays:
             reading = reading.doubting(f"the indices in {name}")
+        if self.instance.is_shortcut:
+            reading = replace(reading, promised=reading.sizes).assuming(
+                "The host picks this form only for some sizes, so it was tried on whole tiles."
+            )
         if self.instance.is_doubtful:
             reading = reading.doubting(", ".join(self.instance.guessed))
         return replace(reading, assumed=(*self._assumptions(reading, grid), *reading.assumed))
@@ -73,7 +84,9 @@ class Inference:
         """Whether the file itself gives all that the reading has doubts about."""
         launch = self.instance.launch
         passed = launch.arguments.items() if launch else ()
-        return set(reading.doubts) <= {f"{name}={each.value.number}" for name, each in passed}
+        return set(reading.doubts) - {RELATED} <= {
+            f"{name}={each.value.number}" for name, each in passed
+        }
 
     def _laid_out(self, start: Reading, grid: Extents | None) -> Reading:
         reading = within_variables(self.scout, with_grid(self.scout, start, grid))

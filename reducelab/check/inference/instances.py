@@ -7,6 +7,7 @@ from typing import NamedTuple
 from reducelab.check.inference.scalars import expressions
 from reducelab.compiler.cpp.definitions import Declared, Definition, split_arguments
 from reducelab.compiler.cpp.launch import Launch
+from reducelab.devices.card import WARP
 from reducelab.formula.dtypes import find_dtype
 from reducelab.harness.settings import DEFAULT_DTYPE
 
@@ -26,6 +27,8 @@ class Instance(NamedTuple):
     """What a template argument says that it is."""
     is_doubtful: bool = False
     """Whether a guessed argument might not suit the others, or the launch."""
+    is_shortcut: bool = False
+    """Whether the host picks it over a general form, as with `nIsPow2`, for sizes that suit it."""
 
 
 def instances(
@@ -40,8 +43,12 @@ def instances(
     if len(kernel.signatures) > 1:  # which overload a launch calls is for a compiler to say
         return [Instance(each, _launch_of_overload(each, own)) for each in kernel.signatures]
     forms: dict[object, Instance] = {}
-    for launch in sorted(own, key=_vagueness) or [None]:  # type: ignore[list-item]
+    ranked: list[Launch | None] = [
+        *sorted(own, key=lambda each: (_vagueness(each), _is_shortcut(kernel, each, own)))
+    ]
+    for launch in ranked or [None]:
         found = _instance(kernel, launch, find_dtype(dtype or DEFAULT_DTYPE).cpp)
+        found = found._replace(is_shortcut=_is_shortcut(kernel, launch, own))
         shape = launch and (expressions(launch.block), expressions(launch.grid) == ("1",))
         vague = launch and (found.guessed or not expressions(launch.block))
         if not (
@@ -53,8 +60,17 @@ def instances(
 
 def spread(forms: list[Instance]) -> list[Instance]:
     """A few from all along a long list, as a `switch` on the block's size gives."""
+    forms = [each for each in forms if (each.block or WARP) >= WARP] or forms
     last = len(forms) - 1
     return [forms[k] for k in sorted({k * last // (MOST_FORMS - 1) for k in range(MOST_FORMS)})]
+
+
+def _is_shortcut(kernel: Definition, launch: Launch | None, own: list[Launch]) -> bool:
+    def flags(each: Launch) -> set[int]:
+        pairs = enumerate(zip(kernel.template_parameters, each.template_arguments, strict=False))
+        return {k for k, (name, text) in pairs if name.type == "bool" and text in ("1", "true")}
+
+    return launch is not None and any(flags(each) < flags(launch) for each in own)
 
 
 def _vagueness(launch: Launch) -> tuple[bool, ...]:

@@ -88,4 +88,4 @@ def _answers(
     merged = _MERGES.get(candidate.pattern.partition("(")[0], np.add).reduce(got, keepdims=True)
     # The last block may gather the partial results, and leave the total over the first.
     gathers = "read" in subject.arrays[candidate.result]
-    return [(merged, "partials"), (got[:1], "total")][: 1 + gathers]
+    return [(merged, "partials"), (got[:1], "total")] if gathers else [(merged, "partials")]

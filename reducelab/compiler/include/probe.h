@@ -46,6 +46,7 @@ template <class T, int DEPTH = 0, bool CONST = false, unsigned COUNT = 1> struct
   template <class T, int D, bool C, unsigned N> struct Peeled<FORM, D, C, N> : Peeled<__VA_ARGS__> {};
 REDUCELAB_PEEL(T*, T, D + 1, false, N)
 REDUCELAB_PEEL(T* __restrict__, T, D + 1, false, N)
+REDUCELAB_PEEL(T&, T, D + 1, false, N)
 REDUCELAB_PEEL(const T, T, D, true, N)
 REDUCELAB_PEEL(volatile T, T, D, C, N)
 REDUCELAB_PEEL(const volatile T, T, D, true, N)

@@ -91,7 +91,7 @@ def steps(out: Path, small: bool) -> list[ReportStep]:
 
 def device_tests() -> list[str]:
     """Only these are collected, as other tests import packages that the GPU machine may lack."""
-    takes_device = re.compile(r"def test_\w+\([^)]*\bdevice\b")
+    takes_device = re.compile(r"def test_\w+\([^)]*\bdevice\b|mark\.device")
     files = sorted(ROOT.glob("tests/**/test_*.py"))
     return [str(file) for file in files if takes_device.search(file.read_text("utf-8"))]
 

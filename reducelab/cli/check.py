@@ -14,7 +14,7 @@ def command(
     target: options.Target,
     include_dirs: options.IncludeDirs = None,
     defines: options.Defines = None,
-    sizes: Annotated[
+    n: Annotated[
         str | None,
         typer.Option("--n", metavar="SIZES", help="Try only these: 1000,4K or 64x768."),
     ] = None,
@@ -50,7 +50,7 @@ def command(
     settings = read_settings(
         include_dirs=include_dirs or (),
         defines=defines or (),
-        sizes=sizes,
+        sizes=n,
         multiple_of=multiple_of,
         kernel=kernel,
         op=op,

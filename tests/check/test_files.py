@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import reducelab
+from reducelab.cli import magic
 from reducelab.cli.app import build_app
 from reducelab.compiler import build
 from reducelab.errors import ReducelabError
@@ -124,6 +125,10 @@ def test_a_form_that_the_host_picks_for_whole_tiles_is_tried_on_those():
     both = f"if (isPow2(n)) {launch % 'true'} else {launch % 'false'}"
     assert [each.ok for each in reducelab.check(text + host % both).kernels] == [True, True]
     assert not reducelab.check(text + host % (launch % "true")).ok
+
+
+def test_a_cell_takes_the_same_flags():
+    assert magic.run_cell("check --kernel a --n 1000", named(SUM, "a") + named(RACY, "b")).ok
 
 
 def test_a_reference_parameter_is_a_pointer():

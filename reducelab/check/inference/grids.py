@@ -54,7 +54,9 @@ def _in_sizes(reading: Reading, axis: int, dimension: str) -> str:
     if not dimension.isdigit() or dimension == "1":
         return dimension
     threads = reading.number((*reading.block, "1", "1")[axis])
-    ways = {covering(name, each) for name in reading.own for each in (1, threads)}
+    # As many rows as columns may be chance. If the kernel needs a square, its footprint shows it.
+    tiles = (1, threads) if len(reading.sizes) > 1 else (threads,)
+    ways = {covering(name, each) for name in reading.own for each in tiles}
     ways = {each for each in ways if reading.sizes_in(each)}
     fitting = [each for each in ways if reading.number(each, reading.own) == int(dimension)]
     return fitting[0] if len(fitting) == 1 else dimension

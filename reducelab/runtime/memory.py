@@ -1,6 +1,5 @@
 """A program's allocations, and the mistakes that its host code can make with their addresses."""
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, NoReturn
 
@@ -15,8 +14,6 @@ from reducelab.sim.region import FIRST_LOCAL_SLOT, base_of, slot_of
 
 CAPACITY = 16 << 30
 PITCH_ALIGNMENT = 512
-_FIRST_DEVICE_SLOT = 256
-"""Past every address of the host's, so that a host pointer is never taken for a buffer."""
 
 
 class Freed(NamedTuple):
@@ -26,10 +23,6 @@ class Freed(NamedTuple):
 
 class _AddressSpace(Memory):
     """The simulator's memory, with a Buffer for everything but a kernel's arguments."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._slots = itertools.cycle(range(_FIRST_DEVICE_SLOT, FIRST_LOCAL_SLOT))
 
     def add(self, name: str, space: str, data: Array, *, defined: bool) -> Allocation:
         if space == "param":

@@ -10,6 +10,7 @@ import numpy as np
 from reducelab.errors import ReducelabError
 from reducelab.sim.lanes import Array, Lanes, Value
 from reducelab.sim.region import (
+    FIRST_DEVICE_SLOT,
     FIRST_LOCAL_SLOT,
     UNWRITTEN,
     Offsets,
@@ -127,7 +128,7 @@ def _scatter(data: Array, lanes: Lanes, at: Offsets, value: Value, grain: int) -
 class Memory:
     def __init__(self) -> None:
         self.allocations: dict[int, Allocation] = {}
-        self._slots: Iterator[int] = itertools.cycle(range(1, FIRST_LOCAL_SLOT))
+        self._slots: Iterator[int] = itertools.cycle(range(FIRST_DEVICE_SLOT, FIRST_LOCAL_SLOT))
 
     def allocate(self, nbytes: int, name: str) -> int:
         """Memory that nothing has written."""
@@ -140,7 +141,7 @@ class Memory:
         return self.add(name, "global", data, defined=True).base
 
     def add(self, name: str, space: str, data: Array, *, defined: bool) -> Allocation:
-        if len(self.allocations) >= FIRST_LOCAL_SLOT - 1:
+        if len(self.allocations) >= FIRST_LOCAL_SLOT - FIRST_DEVICE_SLOT:
             raise ReducelabError("the simulator has too many allocations: free some")
         slot = next(slot for slot in self._slots if slot not in self.allocations)
         self.allocations[slot] = Allocation(name, space, base_of(slot), data, defined=defined)

@@ -17,7 +17,17 @@ from reducelab.sim.split import Split
 SHARED_END = 1 << 32
 SHARED_SLOT_BITS = 22
 SLOT_BITS = 40
+FIRST_DEVICE_SLOT = 256
+"""Past every address of the host's, so that a host pointer is never taken for a buffer."""
 FIRST_LOCAL_SLOT = 1 << 17
+# Memory that the host maps too needs an address below 2**47, where there are only 128 slots.
+# So some of those are divided into narrow ones, for a program's many small allocations.
+DIVIDED_SLOTS = range(64, 80)
+NARROW_SLOT_BITS = 28
+NARROW_SLOTS = range(
+    DIVIDED_SLOTS.start << SLOT_BITS - NARROW_SLOT_BITS,
+    DIVIDED_SLOTS.stop << SLOT_BITS - NARROW_SLOT_BITS,
+)
 
 UNWRITTEN = np.int32(np.iinfo(np.int32).max)
 """The mark on memory that nothing has written. Zero marks a defined value."""
@@ -27,16 +37,22 @@ Offsets = Split | Array
 
 
 def slot_of(address: int) -> int:
-    return -(address >> SHARED_SLOT_BITS) if address < SHARED_END else address >> SLOT_BITS
+    if address < SHARED_END:
+        return -(address >> SHARED_SLOT_BITS)
+    slot = address >> SLOT_BITS
+    return address >> NARROW_SLOT_BITS if slot in DIVIDED_SLOTS else slot
 
 
 def slots_of(addresses: Array) -> Array:
     shared = -(addresses >> SHARED_SLOT_BITS).view(np.int64)
-    return np.where(addresses < SHARED_END, shared, (addresses >> SLOT_BITS).view(np.int64))
+    slots = np.where(addresses < SHARED_END, shared, (addresses >> SLOT_BITS).view(np.int64))
+    divided = (slots >= DIVIDED_SLOTS.start) & (slots < DIVIDED_SLOTS.stop)
+    return np.where(divided, (addresses >> NARROW_SLOT_BITS).view(np.int64), slots)
 
 
 def base_of(slot: int) -> int:
-    return (2 * abs(slot) + 1) << (SHARED_SLOT_BITS if slot < 0 else SLOT_BITS) - 1
+    bits = SHARED_SLOT_BITS if slot < 0 else NARROW_SLOT_BITS if slot in NARROW_SLOTS else SLOT_BITS
+    return (2 * abs(slot) + 1) << bits - 1
 
 
 def expand(at: Offsets) -> Array:

@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,14 @@ from reducelab.runtime.cudart.process import Process
 from reducelab.runtime.errors import CudaError, Status
 from reducelab.runtime.log import Site
 from reducelab.runtime.memory import DeviceMemory
-from reducelab.sim.region import base_of, slot_of
+from reducelab.sim.region import DIVIDED_SLOTS, NARROW_SLOT_BITS, NARROW_SLOTS, base_of, slot_of
 
 HOST_SLOTS = 128
 """The simulator's slots that lie among the 47-bit addresses of a process."""
+_MOST_NARROW_SLOTS = 50_000  # Linux lets a process have about 65,000 mappings.
+_NARROW_BYTES = 1 << NARROW_SLOT_BITS - 2
+_WIDE_SLOTS_KEPT = 64  # for what a narrow one cannot hold
+_ARENA_BYTES = 256 << 20  # Python holds a file descriptor for each mapping, so it makes few.
 _READ_WRITE, _NO_ACCESS = mmap.PROT_READ | mmap.PROT_WRITE, 0
 _HASHED_AT_ONCE = 1 << 20
 _USAGE = re.compile(
@@ -31,7 +35,11 @@ _USAGE = re.compile(
 @dataclass
 class _Pages:
     offset: int
-    mapping: mmap.mmap
+    """In the shared file."""
+    nbytes: int
+    arena: mmap.mmap
+    start: int
+    """In the arena, which is our own mapping of a part of that file."""
 
 
 class SharedPages:
@@ -40,8 +48,8 @@ class SharedPages:
         """The program's count of them, as of the call that is being served."""
         self._process, self._memory = process, memory
         self._pages: dict[int, _Pages] = {}
-        self._free_slots: deque[int] | None = None
-        self._file_size = 0
+        self._narrow_slots = deque(NARROW_SLOTS[:_MOST_NARROW_SLOTS])
+        self._last: _Pages | None = None
         self._awaited: dict[int, tuple[Patch, Site | None]] = {}
         self._touched: set[int] = set()
         self._looked_at = 0
@@ -49,15 +57,13 @@ class SharedPages:
     def allocate(self, nbytes: int, kind: Kind, name: str) -> Buffer:
         if nbytes > self._memory.capacity - self._memory.used:
             raise CudaError(Status.OUT_OF_MEMORY)
-        slot, offset = self._take_slot(), self._file_size
-        self._file_size += -(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
-        os.ftruncate(self._process.shared_file, self._file_size)
-        mapping = mmap.mmap(self._process.shared_file, nbytes, offset=offset)
-        if not self._process.map(base_of(slot), nbytes, offset, _READ_WRITE):
+        slot = self._take_slot(nbytes)
+        pages = self._last = self._next_pages(-(-nbytes // mmap.PAGESIZE) * mmap.PAGESIZE)
+        if not self._process.map(base_of(slot), nbytes, pages.offset, _READ_WRITE):
             raise ReducelabError(f"this system's addresses are too few for {kind} memory")
-        data = np.frombuffer(mapping, np.uint8)
+        data = np.frombuffer(pages.arena, np.uint8, nbytes, pages.start)
         buffer = self._memory.share(data, kind, name, slot, fresh=kind == "managed")
-        self._pages[buffer.base] = _Pages(offset, mapping)
+        self._pages[buffer.base] = pages
         if nbytes > _HASHED_AT_ONCE:
             buffer.host_wrote = partial(self._host_touched, buffer.base)
         return buffer
@@ -66,9 +72,9 @@ class SharedPages:
         """The program crashes if it uses the memory again, and is then told what it was."""
         self._protect(buffer.base, _NO_ACCESS)
         self._awaited.pop(buffer.base, None)
-        self._pages.pop(buffer.base).mapping.madvise(mmap.MADV_REMOVE)
-        assert self._free_slots is not None
-        self._free_slots.append(slot_of(buffer.base))
+        pages, slot = self._pages.pop(buffer.base), slot_of(buffer.base)
+        pages.arena.madvise(mmap.MADV_REMOVE, pages.start, pages.nbytes)
+        (self._narrow_slots if slot in NARROW_SLOTS else self._wide_slots).append(slot)
 
     def guard(self, written: Mapping[int, Patch], launch: Site | None) -> None:
         """On a card the launch would still be running, so the host must keep off what it stores."""
@@ -99,21 +105,35 @@ class SharedPages:
 
     def _protect(self, base: int, protection: int) -> None:
         pages = self._pages[base]
-        self._process.map(base, len(pages.mapping), pages.offset, protection)
+        self._process.map(base, pages.nbytes, pages.offset, protection)
 
-    def _take_slot(self) -> int:
-        if self._free_slots is None:
-            maps = Path(f"/proc/{self._process.pid}/maps").read_text(errors="replace")
-            used = {slot_of(int(start, 16)) for start in re.findall(r"^\w+", maps, re.M)}
-            # Its heap and its mappings grow, so the slots beside theirs are left to them too.
-            beside = {slot + step for slot in used for step in (-1, 0, 1)}
-            self._free_slots = deque(slot for slot in range(1, HOST_SLOTS) if slot not in beside)
-        if not self._free_slots:
+    def _next_pages(self, nbytes: int) -> _Pages:
+        last, file = self._last, self._process.shared_file
+        offset = last.offset + last.nbytes if last else 0
+        if last and last.start + last.nbytes + nbytes <= len(last.arena):
+            return _Pages(offset, nbytes, last.arena, last.start + last.nbytes)
+        size = max(nbytes, _ARENA_BYTES)
+        os.ftruncate(file, offset + size)
+        return _Pages(offset, nbytes, mmap.mmap(file, size, offset=offset), 0)
+
+    @cached_property
+    def _wide_slots(self) -> deque[int]:
+        maps = Path(f"/proc/{self._process.pid}/maps").read_text(errors="replace")
+        used = {slot_of(int(start, 16)) for start in re.findall(r"^\w+", maps, re.M)}
+        # Its heap and its mappings grow, so the slots beside theirs are left to them too.
+        taken = {slot + step for slot in used for step in (-1, 0, 1)}.union(DIVIDED_SLOTS)
+        return deque(slot for slot in range(1, HOST_SLOTS) if slot not in taken)
+
+    def _take_slot(self, nbytes: int) -> int:
+        """A wide one while there are plenty: the wildest index then still names its array."""
+        narrow = nbytes <= _NARROW_BYTES and len(self._wide_slots) <= _WIDE_SLOTS_KEPT
+        slots = self._narrow_slots if narrow else self._wide_slots
+        if not slots:
             raise ReducelabError(
-                f"the program has {len(self._pages)} managed or pinned allocations at once, "
+                f"the program has {len(self._pages):,} managed or pinned allocations at once, "
                 "which is the most that can be simulated; join some, or use cudaMalloc"
             )
-        return self._free_slots.popleft()
+        return slots.popleft()
 
     def _host_touched(self, base: int) -> bool:
         """Spares a timing loop the hashing of its input at every launch.

@@ -38,6 +38,7 @@ class Context:
         self.clock = Clock()
         self.wiring = Wiring(self.log)
         self.launcher = Launcher(card, self.memory, self.log, self.wiring)
+        self.copies_out = 0
 
     @property
     def simulated(self) -> int:
@@ -81,6 +82,7 @@ class Context:
         rows = np.atleast_2d(host)
         buffer, offsets = self._rows(address, len(rows), rows.shape[1], pitch, "copies from")
         self.clock.transfer(host.size, stream, "download")
+        self.copies_out += 1
         buffer.notice_host_writes()
         self.wiring.copied_out(buffer, offsets[0], offsets[-1] + rows.shape[1])
         for offset, row in zip(offsets, rows, strict=True):

@@ -8,6 +8,10 @@ from reducelab.runtime.log import Log
 
 MOST_OUTPUT_BYTES = 16 << 20
 """Of what a program prints, no more than this is collected."""
+WHOLE_RUN = 15
+"""However busy it keeps the card, a program gets only this many times the timeout."""
+SUSPICIOUS_SECONDS = 1
+"""After so long with no new work for the card, it is watched for an endless loop."""
 
 
 @dataclass(frozen=True)

@@ -104,13 +104,23 @@ class Log:
         self.report("unsupported", message, why, "Leave this call out, or run it on a card.")
         raise Stopped(message)
 
-    def endless(self, seconds: float) -> None:
+    def endless(self) -> None:
         self.report(
             "hang",
-            f"the program ran for {seconds:g} s without starting any new work on the card",
-            "It seems to be in an endless loop, so it was stopped.",
-            "Check that the loop's condition can become false. If the program is only slow, "
-            "raise --timeout.",
+            "the program is in an endless loop",
+            "It came back to this line with nothing changed that could end the loop, so it was "
+            "stopped.",
+            "Check that the loop's condition can become false.",
+        )
+
+    def timed_out(self, seconds: float, *, idle: bool) -> None:
+        """A loop that never repeats itself cannot be told from slow work, so it is no fault."""
+        how = " without starting any new work on the card" * idle
+        self.report(
+            "unsupported",
+            f"the program was stopped after it ran for {seconds:g} s{how}",
+            "It may be in an endless loop, or only slow. The rest of it was not judged.",
+            "Check that its loops can end. If they can, raise --timeout or use a smaller input.",
         )
 
     def crashed(self, number: int) -> None:

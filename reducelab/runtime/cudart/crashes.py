@@ -19,6 +19,8 @@ class Signalled(Exception):
 
 @serves("signal")
 def _signal(front: Front, number: int, address: int, address_unknown: int, registers: int) -> None:
+    if number == signal.SIGXCPU:  # We sent it, to have a look at the program.
+        return None
     buffer = front.context.memory.find(address) if number == signal.SIGSEGV else None
     if buffer and buffer.is_shared and 0 <= address - buffer.base < buffer.nbytes:
         return _resume_after_guard(front, buffer.name, address)
@@ -26,8 +28,7 @@ def _signal(front: Front, number: int, address: int, address_unknown: int, regis
         suspects = front.process.get(registers, f"{_REGISTERS}Q") if address_unknown else (address,)
         if _report_pointer(front, suspects):
             raise Signalled(number)
-    if number != signal.SIGXCPU:  # which we sent, to learn where it is
-        front.context.log.crashed(number)
+    front.context.log.crashed(number)
     raise Signalled(number)
 
 

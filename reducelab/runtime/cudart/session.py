@@ -9,10 +9,12 @@ from contextlib import ExitStack, closing, contextmanager
 from reducelab.runtime.context import Context
 from reducelab.runtime.cudart import allocations, copies, device, launches  # noqa: F401
 from reducelab.runtime.cudart.crashes import Signalled
+from reducelab.runtime.cudart.endless import States
 from reducelab.runtime.cudart.executable import Executable
 from reducelab.runtime.cudart.front import Front
 from reducelab.runtime.cudart.process import Call, Process
 from reducelab.runtime.errors import Stopped
+from reducelab.runtime.execution import SUSPICIOUS_SECONDS, WHOLE_RUN
 
 _GLANCE_SECONDS = 0.25
 # A call counts for no more than this against the time limit: a large copy is our slowness.
@@ -25,28 +27,31 @@ class Session:
         self.signal = 0
         """The one that the program died of, or that we stopped it with."""
         self._timeout = timeout
+        self._states = States(front.process)
         self._simulated = 0
         self._spent = self._its_cpu_then = self._glanced = 0.0
+        self._started = time.process_time()
+        self._watching = False
+        """Whether its next call is to be compared with earlier ones."""
 
     def serve(self, until: str | None = None) -> Call | None:
         """To the program's end, or to its next call of that name, which is left to be answered."""
         front, process = self.front, self.front.process
+        self._restart_clock()
         try:
             while not process.ended:
                 if call := process.next_call(_GLANCE_SECONDS):
                     if call.name == until:
                         return call
-                    started = time.process_time()
-                    front.serve(call)
-                    self._spent += min(time.process_time() - started, _MOST_SECONDS_A_CALL)
+                    self._serve(call)
                 elif process.is_asleep():
                     self._spent += _GLANCE_SECONDS
-                if not process.ended and self._is_endless():
-                    self._interrupt()
+                elif self._watching and not process.ended:
+                    os.kill(process.pid, signal.SIGXCPU)  # Its handler makes a call.
+                if not process.ended and time.monotonic() - self._glanced >= _GLANCE_SECONDS:
+                    self._glance()
         except Signalled as signalled:
             self.signal = signalled.number
-            if self.signal == signal.SIGXCPU:
-                front.context.log.endless(self._timeout)
         except Stopped:
             self.signal = signal.SIGKILL
         if not process.ended:
@@ -54,17 +59,33 @@ class Session:
             process.stop()
         return None
 
-    def _is_endless(self) -> bool:
+    def _serve(self, call: Call) -> None:
+        if self._watching and self._states.has_recurred():
+            self.front.frames = call.frames
+            self.front.context.log.endless()
+            raise Signalled(signal.SIGXCPU)
+        self._watching, started = False, time.process_time()
+        self.front.serve(call)
+        self._spent += min(time.process_time() - started, _MOST_SECONDS_A_CALL)
+
+    def _glance(self) -> None:
         """A program may wait for its user as long as it likes: that time is not counted."""
-        if time.monotonic() - self._glanced < _GLANCE_SECONDS:
-            return False
         self._glanced, its_cpu = time.monotonic(), self.front.process.cpu_seconds()
         if self._simulated != self.front.context.simulated:
-            self._simulated = self.front.context.simulated
-            self._spent, self._its_cpu_then = 0, its_cpu
-        return self._spent + its_cpu - self._its_cpu_then > self._timeout
+            self._restart_clock()
+        idle = self._spent + its_cpu - self._its_cpu_then
+        self._watching = idle > SUSPICIOUS_SECONDS
+        if idle > self._timeout:
+            self._time_out(self._timeout, idle=True)
+        if its_cpu + time.process_time() - self._started > WHOLE_RUN * self._timeout:
+            self._time_out(WHOLE_RUN * self._timeout, idle=False)
 
-    def _interrupt(self) -> None:
+    def _restart_clock(self) -> None:
+        self._simulated = self.front.context.simulated
+        self._spent, self._its_cpu_then = 0, self.front.process.cpu_seconds()
+        self._states.forget()
+
+    def _time_out(self, seconds: float, *, idle: bool) -> None:
         """Its next call says where it is: its own, or that of the signal's handler."""
         process = self.front.process
         call = process.next_call(_GLANCE_SECONDS)
@@ -72,6 +93,7 @@ class Session:
             os.kill(process.pid, signal.SIGXCPU)
             call = process.next_call(1)
         self.front.frames = call.frames if call else ()
+        self.front.context.log.timed_out(seconds, idle=idle)
         raise Signalled(signal.SIGXCPU)
 
 

@@ -1,18 +1,24 @@
 """Runs a script with PyCUDA simulated. `script.py` starts this in a child process."""
 
+import _thread
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import BinaryIO
 
 from reducelab.runtime.errors import Stopped
-from reducelab.runtime.execution import Request
+from reducelab.runtime.execution import SUSPICIOUS_SECONDS, Request
 from reducelab.runtime.log import Log, Site
+from reducelab.runtime.pycuda.endless import LoopWatch
 from reducelab.runtime.pycuda.errors import Error
 from reducelab.runtime.pycuda.frames import is_the_users, site_of, user_frames
 from reducelab.runtime.pycuda.imports import install, missing_name
@@ -20,12 +26,16 @@ from reducelab.runtime.pycuda.script import Journal
 from reducelab.runtime.pycuda.session import Session
 
 _WATCH_SECONDS = 0.25
+_LOOK = signal.Signals["SIGBREAK" if os.name == "nt" else "SIGVTALRM"]
+"""A signal that scripts have no use for."""
 
 
 def main(request: Request, journal: BinaryIO) -> None:
     session, path = install(request.card), str(request.path.absolute())
     session.log.main = path
     session.log.listener = Journal(journal, session.log).write
+    loops = LoopWatch(session.context, partial(_stop, session.log, session.log.endless))
+    signal.signal(_LOOK, lambda _, frame: loops.start(frame))
     threading.Thread(target=_watch, args=(session, request.timeout), daemon=True).start()
     sys.argv = [str(request.path), *request.arguments]
     sys.path.insert(0, str(request.path.resolve().parent))
@@ -63,16 +73,24 @@ def _explain(error: Exception, log: Log) -> None:
 
 def _watch(session: Session, timeout: float) -> None:
     """Processor time counts, so that a program may wait for its input as long as it likes."""
-    launcher, log = session.context.launcher, session.log
-    simulated, since = 0, time.process_time()
-    while time.process_time() - since < timeout:
+    launcher = session.context.launcher
+    simulated, since, next_look = 0, time.process_time(), SUSPICIOUS_SECONDS
+    while (idle := time.process_time() - since) < timeout:
+        if idle > next_look:
+            next_look *= 2
+            _thread.interrupt_main(_LOOK)  # runs its handler, and disturbs no system call
         time.sleep(_WATCH_SECONDS)
         if launcher.busy or launcher.simulated != simulated:
             simulated, since = launcher.simulated, time.process_time()
-    frames = list(user_frames(sys._current_frames()[threading.main_thread().ident or 0]))
-    log.locate = lambda: next(map(site_of, frames), None)
-    log.callers = lambda: map(site_of, frames)
-    log.endless(timeout)
+            next_look = SUSPICIOUS_SECONDS
+    frame = sys._current_frames()[threading.main_thread().ident or 0]
+    _stop(session.log, partial(session.log.timed_out, timeout, idle=True), frame)
+
+
+def _stop(log: Log, report: Callable[[], None], frame: FrameType) -> None:
+    sites = list(map(site_of, user_frames(frame)))
+    log.locate, log.callers, log.continuation = lambda: next(iter(sites), None), lambda: sites, list
+    report()
     sys.stdout.flush()
     os._exit(1)
 

@@ -126,6 +126,7 @@ class GPUArray:
             else:
                 result[...] = array_memory.load(self, must_be_written=False)
                 context.clock.transfer(self.nbytes, handle_of(stream), "download")
+                context.copies_out += 1
         if ary is not None:
             ary[...] = result.reshape(ary.shape)
         return result if ary is None else ary

@@ -11,11 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
 
 from reducelab.findings import Finding
-from reducelab.runtime.execution import MOST_OUTPUT_BYTES, Execution, Request
+from reducelab.runtime.execution import MOST_OUTPUT_BYTES, WHOLE_RUN, Execution, Request
 from reducelab.runtime.log import Entry, Log
 
-_WHOLE_RUN = 15
-"""However busy it is, a script gets only this many times the timeout, by the wall clock."""
 _WINDOWS_CRASH = 0xC0000000
 
 
@@ -50,12 +48,7 @@ def run_script(request: Request) -> Execution:
             Journal(file, log).read()
     if exit_code is None:
         exit_code = 1
-        log.report(
-            "hang",
-            f"the program had not ended after {_WHOLE_RUN * request.timeout:g} s",
-            "It seems to be in an endless loop, so it was stopped.",
-            "If it is only slow, give it a smaller input, or raise --timeout.",
-        )
+        log.timed_out(WHOLE_RUN * request.timeout, idle=False)
     elif exit_code < 0 or exit_code >= _WINDOWS_CRASH:
         log.crashed(abs(exit_code))
     printed = output.decode(errors="replace").replace(os.linesep, "\n")
@@ -72,7 +65,7 @@ def _wait(command: list[str], request: Request, output: bytearray) -> int | None
     # Someone at a terminal may be slow to type, and can stop it themselves.
     interactive = sys.stdin is not None and sys.stdin.isatty()
     try:
-        return child.wait(None if interactive else _WHOLE_RUN * request.timeout)
+        return child.wait(None if interactive else WHOLE_RUN * request.timeout)
     except subprocess.TimeoutExpired:
         return None
     finally:

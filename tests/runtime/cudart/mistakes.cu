@@ -39,8 +39,11 @@ int main(int argc, char **argv) {
     if (name == "null") *(volatile int *)argv[argc] = 0;  // null: wrong-result crashed
     if (name == "throw") few.at(8 + n) = 0;  // throw: wrong-result crashed
     if (name == "recursion") deeper(&n);
-    if (name == "spin") while (n > 1) n = (n + 127) / 128 + 1;  // spin: hang without starting
-    if (name == "sleep") while (n > 1) usleep(100000);  // sleep: hang without starting
-    if (name == "relaunch") while (n > 1) sum<<<1, 32>>>(d_in, d_total, 0);  // relaunch: hang without starting
+    if (name == "spin") while (n > 1) n = (n + 127) / 128 + 1;  // spin: hang endless
+    if (name == "sleep") while (n > 1) usleep(100000);  // sleep: unsupported without starting
+    if (name == "relaunch") while (n > 1) sum<<<1, 32>>>(d_in, d_total, 0);  // relaunch: hang endless
+    if (name == "slow") for (volatile long i = 0; i < 1L << 60; i = i + 1) {}  // slow: unsupported was stopped
+    if (name == "many") for (int i = 0; i < 3000; ++i) cudaMallocManaged(&shared, 4), *shared = i;
+    if (name == "many") sum<<<1, 2>>>(shared, d_in, 2);  // many: out-of-bounds shared[1]
     return name == "status" ? 7 : 0;
 }

@@ -45,10 +45,23 @@ def test_a_crash_loses_neither_the_findings_nor_the_output(tmp_path):
 
 
 def test_an_endless_loop_is_stopped_at_its_line(tmp_path):
-    text = f"{SETUP}while True: count(cuda.In(out), block=(1, 1, 1))"
-    done = execute(tmp_path, text, "--json", "--timeout", "1.5")
+    body = "count(cuda.In(out), block=(1, 1, 1)); n = (n + 63) // 64; turns += 1"
+    done = execute(tmp_path, f"{SETUP}n, turns = 99, 0\nwhile n > 0:\n  {body}", "--json")
     (finding,) = json.loads(done.stdout)["findings"]
-    assert (done.returncode, finding["kind"], finding["lines"]) == (1, "hang", [8])
+    assert (done.returncode, finding["kind"], finding["lines"]) == (1, "hang", [9])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import time\nwhile time.process_time() < 99: pass",
+        "for _ in range(10**12):\n  n = 4\n  while n: n -= 1",
+    ],
+)
+def test_a_slow_script_is_stopped_but_not_blamed(tmp_path, text):
+    done = execute(tmp_path, text, "--json", "--timeout", "1.6")
+    (finding,) = json.loads(done.stdout)["findings"]
+    assert (done.returncode, finding["kind"]) == (2, "unsupported")
 
 
 def test_an_exception_is_pythons_own_report(tmp_path):

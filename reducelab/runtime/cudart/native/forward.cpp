@@ -39,6 +39,7 @@ struct Order {
 int channel, shared_file;
 pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 thread_local int last_error;
+thread_local volatile bool in_call;
 
 void transmit(const void *data, size_t size) {
     if (TEMP_FAILURE_RETRY(send(channel, data, size, MSG_NOSIGNAL)) < 0) _exit(1);
@@ -69,6 +70,7 @@ int obey_until_answered() {
 }
 
 void on_signal(int number, siginfo_t *info, void *context) {
+    if (number == SIGXCPU && in_call) return;  // It asks for a call, and here is one.
     mcontext_t &machine = ((ucontext_t *)context)->uc_mcontext;
 #ifdef __x86_64__
     void *registers = machine.gregs, *interrupted = (void *)machine.gregs[REG_RIP];
@@ -94,7 +96,7 @@ __attribute__((constructor(101))) void start() {
     sigaltstack(&stack, nullptr);
     struct sigaction action = {};
     action.sa_sigaction = on_signal;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU};
     for (int number : fatal) sigaction(number, &action, nullptr);
 }
@@ -119,10 +121,12 @@ int forward(const char *name, const Arguments &arguments, const Frames &frames) 
     getrusage(RUSAGE_SELF, &usage);
     Call call = {"", arguments, Word(usage.ru_minflt + usage.ru_majflt), frames};
     strncpy(call.name, name, sizeof call.name - 1);
+    in_call = true;
     pthread_mutex_lock(&turn);
     transmit(&call, sizeof call);
     int status = obey_until_answered();
     pthread_mutex_unlock(&turn);
+    in_call = false;
     if (status) last_error = status;
     return status;
 }

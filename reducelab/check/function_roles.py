@@ -1,27 +1,12 @@
-"""A host function, what its parameters seem to be for, and what it is likely to compute."""
+"""A host function, and what its parameters seem to be for."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from reducelab.findings import Finding
 from reducelab.formula.dtypes import Array, DType
 
-# By the number of input arrays and of sizes. x and y are the arrays.
-LIKELY = {
-    (1, 1): (
-        *(f"{op}(x)" for op in ("sum", "max", "min", "mean", "l2_square", "l1", "var")),
-        *("argmax(x)", "argmin(x)"),
-        *("sqrt(l2_square(x))", "exp(x - max(x)) / sum(exp(x - max(x)))", "x / sqrt(l2_square(x))"),
-    ),
-    (2, 1): ("sum(x * y)", "mean((x - y) ** 2)"),
-    (1, 2): (
-        *(f"{op}(x[rows, cols], axis={k})" for op in ("sum", "max", "min", "mean") for k in (1, 0)),
-        "exp(x[rows, cols] - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)",
-        "sum(x[rows, cols])",
-    ),
-    (2, 2): ("sum(x[rows, cols] * y[cols], axis=1)",),
-}  # fmt: skip
 _OUTPUT = re.compile(r"out|res|dst|dest|sum|total|ans", re.IGNORECASE)
 _SETTING = re.compile(r"block|thread|tile", re.IGNORECASE)
 
@@ -58,9 +43,11 @@ class Roles(NamedTuple):
     inputs: list[str]
     outputs: list[str]
     sizes: list[str]
+    scalars: list[str]
 
 
-def roles(function: Function) -> Roles:
+def roles(function: Function, given: Collection[str] = ()) -> Roles:
+    """An integer that the launch line has `given` a value is no size."""
     dtypes = {each.name: each.dtype for each in function.arguments if each.dtype}
     arrays = [each.name for each in function.arguments if each.pointer]
     writable = [each.name for each in function.arguments if each.pointer and not each.const]
@@ -68,5 +55,6 @@ def roles(function: Function) -> Roles:
     last = writable[-1:] if not function.result or len(writable) < len(arrays) else []
     outputs = [name for name in writable if _OUTPUT.search(name)] or last
     inputs = [name for name in arrays if name not in outputs] or arrays
-    integers = [name for name, dtype in dtypes.items() if not dtype.floating and name not in arrays]
-    return Roles(dtypes, arrays, inputs, outputs, [n for n in integers if not _SETTING.search(n)])
+    numbers = [name for name in dtypes if name not in arrays]
+    scalars = [n for n in numbers if dtypes[n].floating or _SETTING.search(n) or n in given]
+    return Roles(dtypes, arrays, inputs, outputs, [n for n in numbers if n not in scalars], scalars)

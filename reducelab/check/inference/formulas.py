@@ -6,7 +6,7 @@ In a pattern, {x} and {y} are inputs of one shape, {axis} the reduced axes, and 
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import permutations
 from typing import NamedTuple
 
@@ -132,7 +132,7 @@ def candidates(subject: Subject, reading: Reading, result: str) -> Iterator[Cand
                 too_lax = "exp({x})" in pattern and "compare" in kinds
                 if kinds >= set(needs.split()) and not too_lax:
                     blank = Candidate(result, x, {x: shape}, pattern)
-                    yield from _filled(subject, reading, blank, axes, others)
+                    yield from filled(blank, axes, others, _epsilons(subject, reading))
 
 
 def _arrangements(
@@ -161,13 +161,10 @@ def _arrangements(
             yield merging, shape, whole
 
 
-def _filled(
-    subject: Subject,
-    reading: Reading,
-    blank: Candidate,
-    axes: tuple[int, ...],
-    others: dict[str, Shape],
+def filled(
+    blank: Candidate, axes: tuple[int, ...], others: Mapping[str, Shape], epsilons: list[str]
 ) -> Iterator[Candidate]:
+    """A pattern with each use of the other inputs, and each epsilon."""
     ((x, shape),) = blank.shapes.items()
     pattern, reduced = blank.pattern, tuple(shape[k] for k in axes)
     axis = "" if len(axes) == len(shape) else f", axis={axes[0] if len(axes) == 1 else axes}"
@@ -182,7 +179,6 @@ def _filled(
         uses += [("", f" * {gain}", {gain: vector}) for gain in vectors]
         pairs = permutations(vectors, 2)
         uses += [("", f" * {g} + {b}", {g: vector, b: vector}) for g, b in pairs]
-    epsilons = _epsilons(subject, reading)
     if "{eps}" not in pattern and "0" not in epsilons:
         return  # it may match for now, and then be blamed for what its eps adds
     for y, affine, shapes in uses:

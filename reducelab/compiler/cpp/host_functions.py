@@ -7,6 +7,7 @@ from reducelab.compiler.cpp import syntax
 from reducelab.compiler.cpp.definitions import Declared, declared, scoped
 
 _SIGNATURE = re.compile(r"([\w:]+)\s*\(((?:[^()]|\([^()]*\))*)\)[\w\s]*(?:->[^{]*)?$")
+_NOT_PLAIN = re.compile(r"[<(]|[&*]\s*&|\b(?:std|thrust|torch|at)\s*::(?!\s*(?:size_t|u?int))")
 _STARTS_WORK = re.compile(rb"<<\s*<|\b(?:thrust|cub)\s*::|\bcudaLaunch\w+")
 
 
@@ -30,7 +31,7 @@ class HostFunction:
     @property
     def is_plain(self) -> bool:
         """Whether numbers and pointers are all that it seems to take."""
-        odd = any(re.search(r"[<&(]", each.type) for each in self.parameters)
+        odd = any(_NOT_PLAIN.search(each.type) for each in self.parameters)
         return not (self.is_template or odd)
 
 

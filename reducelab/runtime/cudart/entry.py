@@ -59,7 +59,7 @@ class Entry:
     """The function, in a program that waits to be told what to pass it."""
 
     def __init__(self, session: Session, function: HostFunction) -> None:
-        self.name = function.name
+        self.name, self.line = function.name, function.line
         self._session, self._front = session, session.front
         self._context = session.front.context
         waiting = session.serve(until=_NEXT_CALL)
@@ -80,7 +80,8 @@ class Entry:
                 Argument(name, _dtype(code), bool(code >> 16 & 1), bool(code >> 17))
             )
         copies_in = re.search(rb"HostToDevice|device_vector", function.body)
-        self.on_card = function.name in USUAL_NAMES and not copies_in
+        refers = any("&" in each.type for each in function.parameters)
+        self.on_card = function.name in USUAL_NAMES and not copies_in and not refers
         """If it is not known which side its pointers are for, managed memory serves both."""
 
     def call(self, values: Mapping[str, Array], outputs: Sequence[str]) -> Called:

@@ -3,17 +3,19 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from reducelab.check.function_check import FunctionCheck
-from reducelab.check.function_roles import Called
-from reducelab.compiler.cpp.launch_line import parse_launch_line
+from reducelab.check.function_formulas import stated_task
+from reducelab.check.function_roles import Called, roles
+from reducelab.compiler.cpp.launch_line import LaunchLine, parse_launch_lines
 from reducelab.compiler.cpp.syntax import bare_code
 from reducelab.compiler.files import read_text
 from reducelab.compiler.objects import SourceFile
-from reducelab.errors import CompileError
+from reducelab.errors import CompileError, ReducelabError
 from reducelab.formula.dtypes import Array
 from reducelab.runtime.context import Context
 from reducelab.runtime.cudart.entry import Entry, choose_entry, with_main
@@ -24,6 +26,7 @@ from reducelab.runtime.execution import Execution, Request
 from reducelab.runtime.log import Launched, Log
 
 _OLD_WARP_FUNCTION = re.compile(rb"\b(__shfl(_up|_down|_xor)?|__ballot|__any|__all)\s*\(")
+_SMALL_NUMBER = re.compile(r"\b\d\.?\d*e-\d\d?|\b0\.000+\d", re.IGNORECASE)
 _OLD_WARP_NOTE = (
     "Warp functions with no _sync were run on the lanes that are active. No card since Volta "
     "has them: add _sync and a mask, as in __shfl_down_sync(0xffffffff, value, offset)."
@@ -85,8 +88,24 @@ def _running(request: Request, context: Context) -> Iterator[tuple[Session, Entr
 
 
 def _check_entry(entry: Entry, path: Path, log: Log) -> None:
-    check = FunctionCheck(entry, parse_launch_line(read_text(path), path.name).op)
+    text = read_text(path)
+    constants = list(dict.fromkeys(_SMALL_NUMBER.findall(text)))[:4]
+    check = FunctionCheck(entry, _launch_line(entry, text, path.name), constants)
     check.run()
     entry.finish()
     log.findings += check.findings
     log.notes += check.notes
+
+
+def _launch_line(entry: Entry, text: str, file: str) -> LaunchLine:
+    """The one just above the function, or else the file's only one, if that suits the function."""
+    lines, code = parse_launch_lines(text, file), text.split("\n")
+    for number, line in reversed(lines.items()):
+        if number <= entry.line and "__global__" not in "".join(code[number : entry.line]):
+            return line
+    line = next(iter(lines.values())) if len(lines) == 1 else LaunchLine()
+    if line.op or line.computes:
+        with suppress(ReducelabError):  # It is in a kernel's names.
+            stated_task(entry, roles(entry, dict(line.values)), line)
+            return replace(line, output=None)
+    return LaunchLine()

@@ -26,7 +26,7 @@ __global__ void largest(const int *in, int *out, size_t n) {
 
 namespace lab {
 // Right, on the host's array, and with the answer as its result.
-int find_largest(size_t n, const int *values, int block_size) {
+int find_largest(const size_t &n, const int *values, int block_size) {
     int *in, *out, answer;
     cudaMalloc(&in, n * sizeof(int)), cudaMalloc(&out, sizeof(int));
     cudaMemcpy(in, values, n * sizeof(int), cudaMemcpyHostToDevice);

@@ -16,7 +16,7 @@ def test_a_function_with_too_few_passes_is_wrong_at_the_first_size_that_shows_it
 def test_a_right_function_passes_and_its_formula_is_named(execute):
     done = execute("functions.cu", entry="find_largest")
     assert done.ok
-    assert "Its answers were compared with max(values)." in done.log.notes
+    assert "Its answers were compared with max(values[n])." in done.log.notes
 
 
 def chosen(text, name=None):

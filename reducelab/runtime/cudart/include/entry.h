@@ -13,6 +13,20 @@ extern "C" int __cudaNextCall(const int *types, int count, uint64_t *values);
 
 namespace reducelab_entry {
 
+// A reference that can be written is passed as a pointer, and any other as its value.
+template <class T>
+struct Passed {
+    using type = T;
+    static T &get(uint64_t *word) { return *(T *)word; }
+};
+template <class T>
+struct Passed<T &> {
+    using type = T *;
+    static T &get(uint64_t *word) { return **(T **)word; }
+};
+template <class T>
+struct Passed<const T &> : Passed<T> {};
+
 // A letter for the kind, as entry.py reads it, and above that the size and what wraps it.
 template <class T>
 constexpr int type_code() {
@@ -30,15 +44,15 @@ constexpr int type_code() {
 
 template <class Result, class... Parameters, size_t... k>
 void call(Result (*function)(Parameters...), uint64_t *values, std::index_sequence<k...>) {
-    if constexpr (((type_code<Parameters>() == '?') || ...)) return;
+    if constexpr (((type_code<typename Passed<Parameters>::type>() == '?') || ...)) return;
     else if constexpr (std::is_arithmetic_v<Result>)
-        *(Result *)values = function(*(Parameters *)&values[k + 1]...);
-    else function(*(Parameters *)&values[k + 1]...);
+        *(Result *)values = function(Passed<Parameters>::get(&values[k + 1])...);
+    else function(Passed<Parameters>::get(&values[k + 1])...);
 }
 
 template <class Result, class... Parameters>
 int serve(Result (*function)(Parameters...)) {
-    const int types[] = {type_code<Result>(), type_code<Parameters>()...};
+    const int types[] = {type_code<Result>(), type_code<typename Passed<Parameters>::type>()...};
     uint64_t values[1 + sizeof...(Parameters)];
     while (!__cudaNextCall(types, 1 + sizeof...(Parameters), values))
         call(function, values, std::index_sequence_for<Parameters...>());

@@ -54,6 +54,8 @@ class Buffer(Allocation):
         """What a kernel has written from its start and nothing has read: bytes in all, and each."""
         self.idle_kernel = ""
         """The name of the last kernel that was given it, if that one has no store at all."""
+        self.only_out = False
+        """Whether it stands for an array in PyCUDA's Out."""
         self.library_wrote = False
         """If so, it may be scratch memory, of which a library reads more than it has written."""
         self.host_wrote: Callable[[], bool] = lambda: True

@@ -123,12 +123,13 @@ class Log:
             "Check that its loops can end. If they can, raise --timeout or use a smaller input.",
         )
 
-    def crashed(self, number: int) -> None:
+    def crashed(self, number: int, why: str = "", fix: str = "") -> None:
         name = signal.strsignal(number) if number in signal.valid_signals() else None
         self.report(
             "wrong-result",
             f"the program crashed: {(name or f'code {number:#x}').lower()}",
-            "The system ended it, so it gives no answer.",
+            why or "The system ended it, so it gives no answer.",
+            fix,
         )
 
     def phrase(self, site: Site | None) -> str:

@@ -69,6 +69,9 @@ def _explained(
     if stray := re.search(r"address (0x\w+), which belongs to no array", finding.message):
         return _stray(finding, stray, memory)
     name = finding.details.get("variable")
+    if finding.details.get("space") == "shared" and f"({call.shared:,} bytes)" in finding.message:
+        fix = f"The launch gives it {call.shared:,} bytes: that size is not a count of elements."
+        return replace(finding, fix=f"{fix} {finding.fix}"), []
     buffer = next((each for each in call.buffers if each.name == name), None)
     if not buffer or finding.kind not in ("uninitialized", "out-of-bounds"):
         return finding, []
@@ -84,6 +87,7 @@ def _explained(
         return replace(finding, fix=fix), [site, buffer.site]
     if "atomically updates" in finding.message:
         fix = f"The kernel adds to what {name} holds, so set it to the identity before the launch."
+        fix += " Out sends nothing to the card: use InOut." * buffer.only_out
     else:
         fix = (
             f"Fill or clear {name} before this launch, and check that it is the buffer, and the "

@@ -120,7 +120,7 @@ def atomic_step(instruction: Instruction, dataflow: Dataflow) -> Step:
             marks = _load_marks(frame, instruction, target, dtype)
             if marks is not None and not overwrites:
                 marks = _joined(frame.lanes, [target], [marks], None)
-                report_use(frame, marks, instruction, "is updated")
+                report_use(frame, marks, instruction, use="")
             cells = expand(at) // dtype.itemsize
             if region.space == "shared":
                 cells = cells + np.arange(lanes.columns.size) * (region.nbytes // dtype.itemsize)

@@ -66,7 +66,8 @@ def report_use(frame: "Frame", marks: Value, user: Instruction, use: str) -> Non
     batch.faults.report(
         origin.fault,
         [place for place in (origin.instruction.place, origin.first_use, user.place) if place],
-        f"thread {thread} of block {block} {what}, and the value {use} at {user.place}",
+        f"thread {thread} of block {block} {what}"
+        + f", and the value {use} at {user.place}" * bool(use),
         thread=thread,
         block=block,
         **details,

@@ -7,6 +7,7 @@ from reducelab.runtime.cudart.front import Front, Int, Stream, serves
 from reducelab.runtime.errors import CudaError, Status
 
 UNKNOWN = 2**64 - 1
+_FLOATS = {32: "floats", 64: "doubles"}
 
 
 class Direction(IntEnum):
@@ -35,8 +36,23 @@ def _copy_async(
 
 @serves("cudaMemcpy")
 def _copy_now(
-    front: Front, to: int, source: int, n: int, kind: Int, to_room: int, room: int
+    front: Front,
+    to: int,
+    source: int,
+    n: int,
+    kind: Int,
+    to_room: int,
+    room: int,
+    to_bits: int,
+    bits: int,
 ) -> None:
+    if {to_bits, bits} == _FLOATS.keys() and n:
+        front.context.log.report(
+            "launch",
+            f"this copies {_FLOATS[bits]} into an array of {_FLOATS[to_bits]}",
+            "A copy moves bytes and converts nothing, so the numbers arrive as nonsense.",
+            "Use the same type on the host and on the card.",
+        )
     _copy_async(front, to, source, n, kind, to_room, room, 0)
     front.synchronize()
 
@@ -189,7 +205,7 @@ def _report_overrun(front: Front, side: Side, nbytes: int, action: str) -> None:
     size = f"only {side.room:,}" if side.room != UNKNOWN else "fewer"
     front.context.log.report(
         "out-of-bounds",
-        f"this {action} the host {nbytes:,} bytes, but the host's array has {size}",
+        f"this {action.replace(' ', f' {nbytes:,} bytes ')} the host, whose array has {size}",
         "A card does not check this: the copy runs on into the program's other variables.",
         "Give the array and the copy the same size: the number of elements times the size of one.",
     )

@@ -1,12 +1,15 @@
 """What a fatal signal in the program means. Often it is a device pointer, used on the host."""
 
+import mmap
 import re
 import signal
 
 from reducelab.runtime.cudart.front import Front, serves
+from reducelab.runtime.cudart.process import BadHostAddress
 from reducelab.runtime.cudart.sites import statement_at
 
 _REGISTERS = 16
+_RED_ZONE = 128  # bytes past the stack pointer that a function may use
 _BAD_ADDRESS = (signal.SIGSEGV, signal.SIGBUS)
 
 
@@ -18,7 +21,9 @@ class Signalled(Exception):
 
 
 @serves("signal")
-def _signal(front: Front, number: int, address: int, address_unknown: int, registers: int) -> None:
+def _signal(
+    front: Front, number: int, address: int, address_unknown: int, registers: int, stack: int
+) -> None:
     if number == signal.SIGXCPU:  # We sent it, to have a look at the program.
         return None
     buffer = front.context.memory.find(address) if number == signal.SIGSEGV else None
@@ -28,8 +33,23 @@ def _signal(front: Front, number: int, address: int, address_unknown: int, regis
         suspects = front.process.get(registers, f"{_REGISTERS}Q") if address_unknown else (address,)
         if _report_pointer(front, suspects):
             raise Signalled(number)
-    front.context.log.crashed(number)
+    cause = _cause(front, address, stack) if number in _BAD_ADDRESS and not address_unknown else ()
+    front.context.log.crashed(number, *cause)
     raise Signalled(number)
+
+
+def _cause(front: Front, address: int, stack: int) -> tuple[str, ...]:
+    """Why it crashed and the fix, if the address or the stack pointer says."""
+    try:
+        front.process.read(stack - _RED_ZONE, 1)
+    except BadHostAddress:
+        return (
+            "Its stack overflowed. That has room for only about 8 MB of local variables.",
+            "Get a large array from malloc or std::vector, and check that recursion ends.",
+        )
+    if address < mmap.PAGESIZE:
+        return "It used a null pointer.", "Check its arguments, and that each allocation succeeds."
+    return ()
 
 
 def _resume_after_guard(front: Front, name: str, address: int) -> None:

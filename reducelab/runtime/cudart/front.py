@@ -12,7 +12,7 @@ from reducelab.runtime.cudart.executable import Executable
 from reducelab.runtime.cudart.modules import Modules
 from reducelab.runtime.cudart.process import BadHostAddress, Call, Process
 from reducelab.runtime.cudart.shared_pages import SharedPages
-from reducelab.runtime.cudart.sites import Sites
+from reducelab.runtime.cudart.sites import Sites, statement_sites
 from reducelab.runtime.errors import CudaError, Status
 from reducelab.sim.lanes import Array
 
@@ -57,6 +57,7 @@ class Front:
         self._staging = np.empty(0, np.uint8)
         context.log.locate = lambda: self.sites.site(self.frames)
         context.log.callers = lambda: self.sites.callers(self.frames)
+        context.log.continuation = lambda: statement_sites(context.log.locate())
 
     def serve(self, call: Call) -> None:
         self.frames, self.shared.page_faults = call.frames, call.page_faults

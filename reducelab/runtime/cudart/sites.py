@@ -14,6 +14,7 @@ from reducelab.runtime.log import Site
 BUILD_PREFIX = "reducelab-build-"
 LONGEST_NAME = 48
 
+_GOES_ON = ("(", ",", "<<<", ">>>")
 _POSITION = re.compile(r"(.+):(\d+)")
 _ALLOCATED = re.compile(
     r"""\b(?:cuda(?:Malloc\w*|HostAlloc)|\w*[aA]lloc\w*(?=[^;]*&))\s*(?:<[^;()]*>\s*)?\(\s*
@@ -93,12 +94,19 @@ class Sites:
 def statement_at(site: Site) -> str:
     """The line, and the rest of any statement that it is part of, without comments."""
     lines = _code_lines(site.path)
+    return " ".join(lines[each.line - 1] for each in statement_sites(site))
+
+
+def statement_sites(site: Site | None) -> list[Site]:
+    if site is None:
+        return []
+    lines = _code_lines(site.path)
     first = last = min(site.line, len(lines)) - 1
-    while first > 0 and lines[first - 1].rstrip().endswith(("(", ",")):
+    while first > 0 and lines[first - 1].rstrip().endswith(_GOES_ON):
         first -= 1
-    while last + 1 < len(lines) and lines[last].rstrip().endswith(("(", ",")):
+    while last + 1 < len(lines) and lines[last].rstrip().endswith(_GOES_ON):
         last += 1
-    return " ".join(lines[first : last + 1])
+    return [Site(site.path, index + 1) for index in range(first, last + 1)]
 
 
 def kernel_name(symbol: str) -> str:

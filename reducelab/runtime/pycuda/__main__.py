@@ -1,6 +1,7 @@
 """Runs a script with PyCUDA simulated. `script.py` starts this in a child process."""
 
 import _thread
+import faulthandler
 import os
 import pickle
 import signal
@@ -99,4 +100,5 @@ if __name__ == "__main__":
     _this_module = sys.modules[__name__]  # kept alive, since the script takes over its name
     with Path(sys.argv[1]).open("rb") as _file:
         _request = pickle.load(_file)
+    faulthandler.enable(Path(sys.argv[3]).open("w"), all_threads=False)  # noqa: SIM115
     main(_request, Path(sys.argv[2]).open("ab", buffering=0))  # noqa: SIM115

@@ -147,6 +147,10 @@ class Context(Partial):
         return session().stack[-1] if session().stack else None
 
     @staticmethod
+    def get_api_version() -> int:
+        return 3020  # the driver's API has not changed its number since CUDA 3.2
+
+    @staticmethod
     def get_device() -> Device:
         return Device(0)
 

@@ -146,11 +146,12 @@ class Function:
             return Argument(value.tobytes(), np.dtype(dtype), value=value)
         if hasattr(value, "gpudata"):
             return pointer(value.gpudata or 0, value, value)
+        kind = f"{'NumPy' if isinstance(value, np.generic) else 'Python'} {type(value).__name__}"
         session().log.report(
             "launch",
-            f"argument {position + 1} of {self._function.name} is a Python {type(value).__name__}",
+            f"argument {position + 1} of {self._function.name} is a {kind}",
             "PyCUDA cannot tell how many bytes the kernel expects, and raises TypeError.",
-            "Give it a NumPy type, as in np.int32(n) or np.float32(x).",
+            "Give it one of NumPy's number types: np.int32(n), np.float32(x), or np.uint8(flag).",
         )
         raise TypeError(f"invalid type on parameter #{position} (0-based)")
 

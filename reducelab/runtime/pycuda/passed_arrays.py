@@ -22,6 +22,8 @@ class PassedArray:
             if not hasattr(self.array, "nbytes"):
                 raise TypeError(f"In, Out and InOut take an array, not {type(self.array)}")
             self._allocation = mem_alloc(self.array.nbytes)
+            if buffer := session().context.memory.find(int(self._allocation)):
+                buffer.only_out = not self.copies_in
         return self._allocation
 
     def copy_out(self) -> None:

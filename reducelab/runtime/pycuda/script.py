@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -12,7 +13,8 @@ from typing import IO, BinaryIO
 
 from reducelab.findings import Finding
 from reducelab.runtime.execution import MOST_OUTPUT_BYTES, WHOLE_RUN, Execution, Request
-from reducelab.runtime.log import Entry, Log
+from reducelab.runtime.log import Entry, Log, Site
+from reducelab.runtime.pycuda.frames import is_the_users
 
 _WINDOWS_CRASH = 0xC0000000
 
@@ -38,14 +40,25 @@ class Journal:
 def run_script(request: Request) -> Execution:
     log, output = Log(str(request.path.absolute())), bytearray()
     with TemporaryDirectory(prefix="reducelab-") as folder:
-        asked, journal = Path(folder, "request"), Path(folder, "journal")
+        asked, journal, crash = (Path(folder, name) for name in ("request", "journal", "crash"))
         asked.write_bytes(pickle.dumps(request))
         journal.touch()
+        crash.touch()
         # -P keeps the working folder off the path, as it is for `python FILE`.
-        command = [sys.executable, "-P", "-u", "-m", __package__, str(asked), str(journal)]
+        command = [
+            sys.executable,
+            "-P",
+            "-u",
+            "-m",
+            __package__,
+            *map(str, (asked, journal, crash)),
+        ]
         exit_code = _wait(command, request, output)
         with journal.open("rb") as file:
             Journal(file, log).read()
+        stack = re.findall(r'File "(.*)", line (\d+)', crash.read_text("ascii", "replace"))
+    sites = [Site(path, int(line)) for path, line in stack if is_the_users(path)]
+    log.locate, log.callers = lambda: next(iter(sites), None), lambda: sites
     if exit_code is None:
         exit_code = 1
         log.timed_out(WHOLE_RUN * request.timeout, idle=False)

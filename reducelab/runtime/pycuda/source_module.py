@@ -46,6 +46,8 @@ class SourceModule(errors.Partial):
             self._placement = self._place(source)
             if header := _MISSING_HEADER.search(source):
                 context.log.refuse(f"the header {header[1]}")
+            if "pycuda::" in source:
+                context.log.refuse("pycuda::complex")
             words = [*DEFAULT_NVCC_FLAGS, *(options or ())]
             try:
                 self._compile(source, words, include_dirs or ())

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from reducelab.runtime.pycuda.allocations import mem_alloc
+from reducelab.runtime.pycuda.allocations import mem_alloc, pagelocked_empty
 from reducelab.runtime.pycuda.device import Context, Device, ignored, init
 from reducelab.runtime.pycuda.errors import Partial
 
 __all__ = [
     "DeviceData",
     "DeviceMemoryPool",
+    "OccupancyRecord",
+    "PageLockedMemoryPool",
     "clear_context_caches",
     "context_dependent_memoize",
     "dtype_to_ctype",
@@ -70,6 +72,21 @@ class DeviceData(Partial):
         self.shared_memory = dev.max_shared_memory_per_block
 
 
+class OccupancyRecord:
+    def __init__(self, devdata: DeviceData, threads: int, shared_mem: int = 0, registers: int = 0):
+        if threads > devdata.max_threads or shared_mem > devdata.shared_memory:
+            raise ValueError("too many threads, or too much shared memory")
+        warps = -(-threads // devdata.warp_size)
+        limits = {"device": devdata.thread_blocks_per_mp, "warps": devdata.warps_per_mp // warps}
+        if registers:
+            limits["regs"] = devdata.registers // (registers * warps * devdata.warp_size)
+        if shared_mem:
+            limits["smem"] = devdata.shared_memory // shared_mem
+        self.limited_by, self.tb_per_mp = min(limits.items(), key=lambda each: each[1])
+        self.warps_per_mp = self.tb_per_mp * warps
+        self.occupancy = self.warps_per_mp / devdata.warps_per_mp
+
+
 def dtype_to_ctype(dtype: DTypeLike) -> str:
     if np.dtype(dtype) not in _C_TYPES:
         raise ValueError(f"unable to map dtype '{np.dtype(dtype)}'")
@@ -90,3 +107,7 @@ class DeviceMemoryPool(Partial):
 
     allocate = staticmethod(mem_alloc)
     free_held = stop_holding = staticmethod(ignored)
+
+
+class PageLockedMemoryPool(DeviceMemoryPool):
+    allocate = staticmethod(pagelocked_empty)  # type: ignore[assignment]

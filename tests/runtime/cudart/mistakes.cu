@@ -11,7 +11,7 @@ __global__ void sum(const float *in, float *total, int n) {
 }
 __device__ float result;
 
-int deeper(volatile int *n) { volatile int next = *n + 1; return deeper(&next) + next; }  // recursion: wrong-result crashed
+int deeper(volatile int *n) { volatile int next = *n + 1; return deeper(&next) + next; }  // recursion: wrong-result stack overflowed
 
 int main(int argc, char **argv) {
     std::string name = argv[1];
@@ -35,8 +35,11 @@ int main(int argc, char **argv) {
     if (name == "swapped") cudaMemcpy(d_in, &total, 4, cudaMemcpyDeviceToHost);  // swapped: launch destination is d_in
     if (name == "stack") cudaMemcpy(&total, d_in, 128, cudaMemcpyDeviceToHost);  // stack: out-of-bounds only 4
     if (name == "heap") cudaMemcpy(&few[1], d_in, 128, cudaMemcpyDeviceToHost);  // heap: out-of-bounds only 28
+    if (double wide = 1; name == "doubles") cudaMemcpy(d_in, &wide, 4, cudaMemcpyDefault);  // doubles: launch doubles into
+    if (name == "split") sum<<<1,
+                               2048>>>(d_in, d_total, 32);  // split: launch threads
     if (name == "symbol") cudaMemcpyToSymbol(&result, &total, 4);  // symbol: launch symbol
-    if (name == "null") *(volatile int *)argv[argc] = 0;  // null: wrong-result crashed
+    if (name == "null") *(volatile int *)argv[argc] = 0;  // null: wrong-result null pointer
     if (name == "throw") few.at(8 + n) = 0;  // throw: wrong-result crashed
     if (name == "recursion") deeper(&n);
     if (name == "spin") while (n > 1) n = (n + 127) / 128 + 1;  // spin: hang endless

@@ -67,7 +67,7 @@ def test_a_host_mistake_is_found_at_its_line(execute, name, line, kind, words):
     (finding,) = done.log.findings
     assert (finding.kind, done.output) == (kind, "started\n")
     assert line in finding.lines
-    assert words in finding.message
+    assert words in finding.message + finding.why
 
 
 def test_its_exit_status_is_kept_and_a_second_run_compiles_nothing(execute, monkeypatch):

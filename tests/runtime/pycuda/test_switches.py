@@ -42,6 +42,7 @@ def test_a_crash_loses_neither_the_findings_nor_the_output(tmp_path):
     assert (done.returncode, report["ok"], report["output"]) == (1, False, "so far\n")
     assert next((f["kind"], f["lines"]) for f in report["findings"]) == ("race", [5, 8])
     assert "crashed" in report["findings"][1]["message"] and len(report["launches"]) == 1
+    assert report["findings"][1]["lines"] == [10]
 
 
 def test_an_endless_loop_is_stopped_at_its_line(tmp_path):

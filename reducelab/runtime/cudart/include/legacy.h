@@ -23,12 +23,17 @@ __device__ inline int __any(int vote) { return __any_sync(__activemask(), vote);
 __device__ inline int __all(int vote) { return __all_sync(__activemask(), vote); }
 
 // Inlined, it can tell how large the host's array is, and so whether the copy fits.
-extern "C" cudaError_t reducelab_copy(void *, const void *, size_t, cudaMemcpyKind, size_t, size_t);
+extern "C" cudaError_t reducelab_copy(void *, const void *, size_t, cudaMemcpyKind, size_t, size_t,
+                                      int to_bits, int from_bits);
+template <class T> struct reducelab_float { enum { bits = 0 }; };
+template <> struct reducelab_float<const float> { enum { bits = 32 }; };
+template <> struct reducelab_float<const double> { enum { bits = 64 }; };
 template <class To, class From>
 __attribute__((always_inline, artificial)) inline cudaError_t
 cudaMemcpy(To *to, From *from, size_t count, cudaMemcpyKind kind) {
     return reducelab_copy((void *)to, (const void *)from, count, kind, __builtin_object_size(to, 0),
-                          __builtin_object_size(from, 0));
+                          __builtin_object_size(from, 0), reducelab_float<const To>::bits,
+                          reducelab_float<const From>::bits);
 }
 
 #if CUDART_VERSION >= 13000

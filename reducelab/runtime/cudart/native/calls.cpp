@@ -117,13 +117,13 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
 
 // The sizes are those that the compiler could see, of a local array for one.
 cudaError_t reducelab_copy(void *to, const void *from, size_t count, cudaMemcpyKind kind,
-                           size_t to_size, size_t from_size) {
-    return call("cudaMemcpy",
-                {Word(to), Word(from), count, kind, room(to, to_size), room(from, from_size)});
+                           size_t to_size, size_t from_size, int to_bits, int from_bits) {
+    return call("cudaMemcpy", {Word(to), Word(from), count, kind, room(to, to_size),
+                               room(from, from_size), Word(to_bits), Word(from_bits)});
 }
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t count, cudaMemcpyKind kind) {
-    return reducelab_copy(to, from, count, kind, SIZE_MAX, SIZE_MAX);
+    return reducelab_copy(to, from, count, kind, SIZE_MAX, SIZE_MAX, 0, 0);
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t count, cudaMemcpyKind kind,

@@ -74,12 +74,14 @@ void on_signal(int number, siginfo_t *info, void *context) {
     mcontext_t &machine = ((ucontext_t *)context)->uc_mcontext;
 #ifdef __x86_64__
     void *registers = machine.gregs, *interrupted = (void *)machine.gregs[REG_RIP];
+    Word stack = machine.gregs[REG_RSP];
 #else
     void *registers = machine.regs, *interrupted = (void *)machine.pc;
+    Word stack = machine.sp;
 #endif
     // An x86 does not say which address it was, if no process could have one so high.
     Word address_unknown = info->si_code == SI_KERNEL;
-    forward("signal", {Word(number), Word(info->si_addr), address_unknown, Word(registers)},
+    forward("signal", {Word(number), Word(info->si_addr), address_unknown, Word(registers), stack},
             frames_here(interrupted));
 }
 
@@ -120,6 +122,7 @@ int forward(const char *name, const Arguments &arguments, const Frames &frames) 
     rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     Call call = {"", arguments, Word(usage.ru_minflt + usage.ru_majflt), frames};
+    explicit_bzero(&usage, sizeof usage);  // Its times would hide that a loop repeats itself.
     strncpy(call.name, name, sizeof call.name - 1);
     in_call = true;
     pthread_mutex_lock(&turn);

@@ -10,7 +10,7 @@ from reducelab.sim.gates import Gates
 from reducelab.sim.groups import Group
 from reducelab.sim.lanes import Lanes, rectangle, select
 from reducelab.sim.operands import Unsupported
-from reducelab.sim.ptx.flow import BasicBlock
+from reducelab.sim.ptx.flow import BasicBlock, has_side_entry
 from reducelab.sim.ptx.syntax import Instruction, Place, Register, leaves
 from reducelab.sim.schedule import Schedule
 from reducelab.sim.split import UNSIGNED
@@ -196,10 +196,13 @@ class Scheduler:
     def _require_all_in_turn(self, barrier: BasicBlock, lanes: Lanes) -> None:
         """Whoever is further on in a barrier's loop has gone round it.
 
-        Only the innermost loop counts, since a compiler may make two nested loops of one.
+        Only the innermost loop counts, since a compiler may make two nested loops of one. It may
+        also make a way into the middle of a loop, and then being further on proves nothing.
         """
         turn = next((t for t in self._program.dataflow.loops if barrier in t.loop), None)
-        for other in (*turn.loop, turn) if turn else ():
+        if not turn or has_side_entry(turn, self._program.blocks[0]):
+            return
+        for other in (*turn.loop, turn):
             for skipping in self._ready.get(other, ()):
                 self._room.require_apart(barrier, lanes, skipping.lanes, "skips it", None)
 

@@ -184,3 +184,14 @@ def test_an_endless_loop_over_shared_memory_pays_for_its_history():
 def test_an_endless_loop_still_shows_its_race():
     body = "__shared__ volatile int tile[32];\nfor (;;) tile[t / 2] = t;"
     assert sorted(faults(body, work_limit=20_000)) == [("hang", [3]), ("race", [3])]
+
+
+def test_entering_a_loop_in_the_middle_skips_no_barrier(compiler):
+    """Clang merges the first loop's last store with the tree's, and jumps there."""
+    body = """
+        __shared__ float s[32];
+        s[t] = 0;
+        for (int c = t; c < (int)n; c += blockDim.x) s[t] += in[c];
+        for (unsigned d = blockDim.x / 2; __syncthreads(), d; d /= 2) if (t < d) s[t] += s[t + d];
+        out[t] = s[0];"""
+    assert clean(body, data=[3, 4]).tolist() == [7] * 32

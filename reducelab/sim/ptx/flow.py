@@ -115,6 +115,12 @@ def lies_beyond(block: BasicBlock, start: BasicBlock) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
+def has_side_entry(turn: BasicBlock, entry: BasicBlock) -> bool:
+    """Whether threads can get into a loop without passing its head."""
+    return turn in reachable(entry, avoid=turn.loop[0])
+
+
 def reachable(start: BasicBlock, avoid: BasicBlock | None = None) -> set[BasicBlock]:
     found, frontier = {start}, [start]
     while frontier:

@@ -1,9 +1,10 @@
-"""Work that is not the student's own: a library's reduction, or a stage of the book."""
+"""Work that is not the student's own: a library's reduction, a stage, or a public solution."""
 
 import re
 from functools import cache
 
-from reducelab.compiler.cpp.syntax import bare_code
+from reducelab.classroom.pack import BUILT_IN
+from reducelab.compiler.cpp.syntax import bare_code, without_comments
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.harness.catalog import STAGES_DIR
 from reducelab.harness.program import Program
@@ -31,6 +32,16 @@ def skeleton(text: str) -> Tokens:
 
 def runs_of(tokens: Tokens) -> set[Tokens]:
     return {tokens[start : start + RUN] for start in range(len(tokens) - RUN + 1)}
+
+
+def bare(text: str) -> bytes:
+    return b"".join(without_comments(text.encode()).split())
+
+
+def is_public_solution(text: str, stem: str) -> bool:
+    """To the letter, since an honest answer with one slip may differ from it by little else."""
+    path = BUILT_IN / stem / "solution.cu"
+    return path.is_file() and bare(text) == bare(path.read_text("utf-8"))
 
 
 def library_in(program: Program) -> str:

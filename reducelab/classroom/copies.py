@@ -17,6 +17,7 @@ class Copies:
     def __init__(self) -> None:
         self._handed: dict[str, list[str]] = defaultdict(list)
         self._strangers: list[tuple[str, str]] = []
+        self._downloaded = False
         self._alike: dict[tuple[str, int], list[str]] = defaultdict(list)
         self._models: dict[str, list[str]] = defaultdict(list)
 
@@ -26,6 +27,7 @@ class Copies:
             self._handed[graded.handed_to].append(name)
         if not graded.handed_to:
             return
+        self._downloaded |= bool(graded.student.platform and not graded.student.aliases)
         if not graded.student.is_called(graded.handed_to):
             self._strangers.append((name, f"these files were handed to {graded.handed_to}"))
         for each in filter(_is_own_work, graded.exercises):
@@ -49,7 +51,7 @@ class Copies:
                     (n, "did the public exercises, where others have variants") for n in names
                 ]
         # If most differ, the download simply does not know the students by those IDs.
-        if len(self._strangers) <= max(FEW, len(self._handed) // 2):
+        if len(self._strangers) <= max(0 if self._downloaded else FEW, len(self._handed) // 2):
             found += self._strangers
         for name, stems in self._models.items():
             found.append((name, f"the public solution, names apart: {', '.join(stems)}"))

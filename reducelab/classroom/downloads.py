@@ -12,7 +12,7 @@ _PREFIXES: dict[Platform, str] = {
     "anonymous": r"(?P<late>late_)?(?P<name>anon_(?P<id>[a-z0-9]+))" + _CANVAS_FILE % 1,
     "blackboard": r"(?P<name>.+?)_attempt_\d{4}(?:-\d\d){5}(?:_|(?=\.txt$))",
     "moodle": r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+_?",
-    "canvas": r"(?P<name>\D.*?)_(?P<late>late_)?(?P<id>\d{3,})" + _CANVAS_FILE % 3,
+    "canvas": r"(?P<name>\D.*?)_(?P<late>late_)?(?P<id>\d+)" + _CANVAS_FILE % 3,
 }
 
 

@@ -73,7 +73,7 @@ class Exercise:
     pack: str = ""
     """The name of its pack."""
     by_improvement: bool = False
-    """Whether a file that does not pass earns points only as far as it improves on the starter."""
+    """Whether the points of a file that does not pass are scaled by its progress."""
     libraries: bool = True
     """Whether a library's reduction may do the work."""
     keeps: dict[str, float] = field(default_factory=dict)

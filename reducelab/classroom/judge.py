@@ -15,7 +15,7 @@ from reducelab.check.checker import check_program
 from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Promise, lap
 from reducelab.check.work_budget import WorkBudget
-from reducelab.classroom.borrowing import library_in, stage_in
+from reducelab.classroom.borrowing import bare, is_public_solution, library_in, stage_in
 from reducelab.classroom.budget import MEASURES
 from reducelab.classroom.exercise import Exercise, Handed, checksum
 from reducelab.classroom.mark import Mark, MarkRequest, Status
@@ -26,7 +26,6 @@ from reducelab.classroom.progress import Judged, with_progress
 from reducelab.classroom.slips import with_slips_named
 from reducelab.compiler.cpp.launch_line import parse_launch_line
 from reducelab.compiler.cpp.source import source_from_text
-from reducelab.compiler.cpp.syntax import without_comments
 from reducelab.compiler.files import decode
 from reducelab.compiler.ptx import compile_ptx
 from reducelab.devices.card import Card, load_card
@@ -68,10 +67,6 @@ def judge(request: MarkRequest, empty_folder: Path) -> Mark:
     return replace(mark, findings=findings)
 
 
-def _bare(text: str) -> bytes:
-    return b"".join(without_comments(text.encode()).split())
-
-
 def _edited_launch_line(exercise: Exercise, text: str) -> Mark | None:
     try:
         if parse_launch_line(text, exercise.file_name) == exercise.launch:
@@ -103,7 +98,7 @@ def _judge_text(request: MarkRequest, op: Op | None, text: str, folder: Path) ->
         said = f"A reduction from {library} does the work here. In this exercise, write your own."
         return Mark("library", said)
     # Feedback shows right answers. One input depends on the code, so they cannot be pasted in.
-    seed = zlib.crc32(b"".join(map(_bare, [text, *headers.values()])))
+    seed = zlib.crc32(b"".join(map(bare, [text, *headers.values()])))
     mine = _judged(exercise, program, card, seed)
     if rewritten := _rewritten(mine):
         return rewritten
@@ -115,9 +110,13 @@ def _judge_text(request: MarkRequest, op: Op | None, text: str, folder: Path) ->
     mark, code = mine.mark, text.partition(exercise.launch_line)[2]
     if starter and _instructions(program) == _instructions(starter):
         mark = replace(mark, untouched=True)
-    elif exercise.by_improvement and checksum(code) in exercise.starters:
+    elif checksum(code) in exercise.starters:
         mark = replace(mark, progress=0, message="This is another exercise's starter.")
-    elif exercise.by_improvement and mark.status in ("over-budget", "unsafe", "wrong"):
+    elif exercise.handed and is_public_solution(text, exercise.stem):
+        mark = Mark("copied", "This is the public solution, which does not solve your variant.")
+    elif mark.status in ("over-budget", "unsafe", "wrong") and (
+        exercise.by_improvement or mark.score(exercise)
+    ):
         mark = with_progress(mine, _baseline(exercise, starter, card, seed) if starter else None)
     return replace(mark, findings=tuple(with_slips_named(mark.findings, program, card)))
 

@@ -62,8 +62,10 @@ class Lab:
         if not claims and not self.seed:
             return pack
         if not claims:
-            own = next(iter(student.logins), student.id or student.name)
-            return personal(pack, handed_to(own, self.seed))
+            ids = student.possible_ids or [""]
+            theirs = (personal(pack, handed_to(each, self.seed)) for each in ids)
+            texts = {path: text_of(data) for path, data in files.read.items()}
+            return max(theirs, key=lambda each: _launch_lines_kept(each, texts))
         claim = max(claims, key=lambda each: (student.is_called(each.student), claims[each]))
         if claim != handed_to(claim.student, self.seed):
             raise WrongPack(f"the variant of {claim.student} was made with another --seed")
@@ -122,12 +124,16 @@ class Lab:
         """For files whose headings were deleted. The latest edition wins a tie."""
 
         def kept(name: str) -> int:
-            answered = ((exercise_for(p.name, self._pack(name)), t) for p, t in texts.items())
-            return sum(each.launch_line in text for each, text in answered if each)
+            return _launch_lines_kept(self._pack(name), texts)
 
         if kept(self._names[0]) == len(texts):
             return self._pack(self.wanted.name)
         return self._pack(max(self._names, key=kept))
+
+
+def _launch_lines_kept(pack: Pack, texts: dict[PurePosixPath, str]) -> int:
+    answered = ((exercise_for(path.name, pack), text) for path, text in texts.items())
+    return sum(each.launch_line in text for each, text in answered if each)
 
 
 def _described(name: str) -> str:

@@ -5,7 +5,7 @@ from reducelab.compiler.cpp.definitions import Definition
 from reducelab.compiler.cpp.source import Source, source_from_text
 from reducelab.compiler.ptx import Parameter, compile_ptx
 from reducelab.errors import CompileError, ReducelabError
-from reducelab.formula.dtypes import find_dtype
+from reducelab.formula.dtypes import DTYPES, find_dtype
 from reducelab.formula.ops import Op, find_op
 from reducelab.harness.configure import configure
 from reducelab.harness.kernels import KernelFile
@@ -117,7 +117,13 @@ def _check_like_starter(
     except CompileError:  # a starter need not compile, and then the launch line alone decides
         return
     if list(map(kind, parameters)) != list(map(kind, wanted)):
-        names = ", ".join(each.name for each in wanted)
+        names = ", ".join(map(_declared, wanted))
         raise ReducelabError(
             f"{kernel} must keep the starter's parameters and their types: ({names})"
         )
+
+
+def _declared(parameter: Parameter) -> str:
+    if parameter.dtype not in DTYPES:
+        return parameter.name
+    return f"{DTYPES[parameter.dtype].cpp}{'*' * parameter.pointer} {parameter.name}"

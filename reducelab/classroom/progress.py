@@ -67,6 +67,8 @@ def with_progress(mine: Judged, starter: Judged | None) -> Mark:
         progress, improved = max(_on_the_faults(mine, starter), (share * PART_MENDED, cheaper))
     if progress <= 0 or (mine.mark.status == "wrong" and not _does_the_work(mine)):
         return replace(mine.mark, progress=0)
+    if not mine.exercise.by_improvement:  # any progress earns the parts whole
+        return mine.mark
     return replace(mine.mark, progress=round(progress, 2), improved=tuple(improved))
 
 

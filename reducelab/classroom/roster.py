@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reducelab.classroom.downloads import Platform, read_download
@@ -29,6 +29,14 @@ class Student:
     """Only Canvas says."""
     logins: tuple[str, ...] = ()
     """What Gradescope knows them by. If there are any, their variant must be for one of them."""
+    aliases: tuple[str, ...] = field(default=(), compare=False)
+    """Their logins and ids in the instructor's roster."""
+
+    @property
+    def possible_ids(self) -> list[str]:
+        """Those that their variant may have been handed out under."""
+        known = [plain_id(each) for each in self.logins or (self.id, self.name, *self.aliases)]
+        return [*filter(None, known), *(each.partition("@")[0] for each in known if "@" in each)]
 
     def is_called(self, student_id: str) -> bool:
         """Whether it is one of their names or ids, or whole words of one, such as an address."""
@@ -37,9 +45,8 @@ class Student:
             return " ".join(["", *re.findall(r"[^\W_]+", plain_id(text)), ""])
 
         if self.logins:
-            known = [plain_id(each) for each in self.logins]
-            return student_id in [*known, *(each.partition("@")[0] for each in known)]
-        return any(words(student_id) in words(each) for each in (self.name, self.id))
+            return student_id in self.possible_ids
+        return any(words(student_id) in words(each) for each in self.possible_ids)
 
 
 def one_student(folder: Path) -> Student:

@@ -123,6 +123,8 @@ def command(
     for name in unowned:
         note(f"{name} is in no student's folder, so it is not graded.")
     book = LmsGradebook(roster, column, students, points) if roster else Gradebook()
+    if isinstance(book, LmsGradebook):
+        students = list(map(book.with_aliases, students))
     writers: list[Callable[[Graded], None]] = [book.add] if csv else []
     if not no_feedback:
         folder = feedback_folder(feedback, lab, submissions.parent if gradescope else submissions)

@@ -128,10 +128,14 @@ class Summary:
         ]
 
     def _unused_lines(self) -> list[Line]:
+        """Files from the same students share a line, or other labs' would bury the rest."""
+        files_of: dict[str, list[str]] = defaultdict(list)
+        for file_name, names in sorted(self._unused.items()):
+            files_of[", ".join(first_few(names, 3))].append(file_name)
         lines = [
             line
-            for file_name, names in sorted(self._unused.items())
-            for line in paragraph(f"{file_name}: {', '.join(first_few(names, 3))}", label="- ")
+            for names, files in files_of.items()
+            for line in paragraph(f"{', '.join(files)}: {names}", label="- ")
         ]
         return [[Span("Handed in and not used", "strong")], *lines] if lines else []
 

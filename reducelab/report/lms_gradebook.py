@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reducelab.classroom.downloads import Platform
@@ -73,6 +73,10 @@ class LmsGradebook:
                 else "export the roster from the course and assignment that you downloaded"
             )
             raise ReducelabError(f"{path} has none of the students who handed in; {advice}")
+
+    def with_aliases(self, student: Student) -> Student:
+        cells = zip(map(_key, self._rows[0]), self._row_of.get(student, []), strict=False)
+        return replace(student, aliases=tuple(cell for key, cell in cells if key in _LOGINS))
 
     def add(self, graded: Graded) -> None:
         row, layout = self._row_of.get(graded.student), self._layout

@@ -1,6 +1,7 @@
 """Marks are earned: not by what the handout holds, by a library, or by a line that does nothing."""
 
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,6 @@ from reducelab.devices.card import load_card
 from reducelab.errors import ReducelabError
 from reducelab.harness.catalog import STAGES_DIR
 from tests.classroom.samples import NOWHERE, PACK, mark_code
-from tests.classroom.synthetic import second_solution
 
 KERNELS = [each for each in PACK.exercises if not each.predict]
 BUGS = [each for each in KERNELS if each.title.startswith("Find the bug")]
@@ -181,8 +181,16 @@ def test_deleting_the_tree_earns_nothing(name):
     assert mark_code(name, code).score(exercise) == 0
 
 
-def test_the_first_edition_keeps_its_marks():
-    exercise = built_in(EDITIONS[0]).find("sequential")
-    dead_line = exercise.starter.replace("{", "{ volatile int idle = 0;", 1)
-    assert pasted(exercise, dead_line).score(exercise) == 5
-    assert pasted(exercise, second_solution(exercise).replace("> 1", "> 2")).score(exercise) == 0
+def test_the_first_edition_gives_its_parts_whole_for_any_progress():
+    exercise = built_in(EDITIONS[0]).find("first_tree")
+    code = (Path(__file__).with_name("attempts") / "01_barrier_not_called.cu").read_text()
+    assert pasted(exercise, code).score(exercise) == 3
+
+
+@pytest.mark.parametrize("name", ["first_tree", "missing_barrier"])
+def test_a_dead_line_earns_nothing_in_a_pack_that_is_marked_by_parts(name):
+    exercise = built_in(EDITIONS[0]).find(name)
+    padded = exercise.starter.replace("int t =", "if (n < 0) out[0] = 1;\nint t =")
+    mark = pasted(exercise, padded)
+    assert not mark.untouched
+    assert mark.score(exercise) == 0

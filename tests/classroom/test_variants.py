@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,28 @@ def test_gradescope_holds_a_student_to_their_own_variant(cli, tmp_path):
 def test_bad_usage_is_named(cli, words, cause):
     assert cause in cli("exercise", "init", "lab", *words).complaint
     assert not Path("lab").exists()
+
+
+def test_the_public_solution_earns_nothing_in_a_variant():
+    public = PACK.find("dot_product")
+    own = replace(variant(public, choices_for(PACK, public)[0]), handed=handed_to("ann", "x"))
+    mark = pasted(own, PACK.solution(public))
+    assert (mark.status, mark.score(own)) == ("copied", 0)
+
+
+def test_a_roster_says_which_login_a_download_belongs_to(cli, tmp_path):
+    """Kim's file has lost its heading, and Max handed in Jo's."""
+    for login in "klee", "jdoe":
+        init(cli, login, login, "--solutions")
+    kims, jos = Path("klee", FILE).read_text(), Path("jdoe", FILE).read_text()
+    roster = "Student,ID,SIS Login ID,Section,Lab (7)\nKim,11,klee,A,\nJo,12,jdoe,A,\nMax,13,mx,A,"
+    files = {
+        f"class/kim_11_501_{FILE}": kims[kims.index("// reducelab:") :],
+        f"class/jo_12_502_{FILE}": jos,
+        f"class/max_13_503_{FILE}": jos,
+    }
+    write(tmp_path, files | {"export.csv": roster})
+    scores, copies = graded(cli, "--only", "4", "--roster", "export.csv", "--csv", "up.csv")
+    assert scores["kim"] == 10
+    assert [name for name, said in copies if "were handed to" in said] == ["max"]
+    assert not any("were handed to" in said for _, said in graded(cli, "--only", "4")[1])

@@ -15,6 +15,9 @@ parse:
 html:
   home_page_in_navbar: false
 
+latex:
+  use_jupyterbook_latex: false  # There is no PDF, and it would forbid a parallel build.
+
 sphinx:
   local_extensions:
     benchmark_table: _ext

@@ -30,7 +30,7 @@ function score(entry, query, typed) {
     20 * hasAll(names.flat(), query) +
     10 * [...entry.names, entry.text].some(asTyped) +
     3 * Math.min(phrasesIn(words, query).length, 5) +
-    2 * (entry.page === "glossary.html")
+    30 * (entry.page === "glossary.html" && named.some((name) => name.length === query.length))
   );
 }
 

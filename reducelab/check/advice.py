@@ -1,4 +1,11 @@
-"""What to tell the reader about each cause of a wrong answer."""
+"""What to tell the reader about a fault: when it shows, why it is one, and the usual fix."""
+
+from dataclasses import replace
+
+from reducelab.check.blame import has_atomic
+from reducelab.check.probes import Probe
+from reducelab.findings import Finding
+from reducelab.harness.case import Attempt
 
 # For each cause: why it is wrong, and the usual fix.
 ADVICE = {
@@ -61,6 +68,23 @@ ADVICE = {
         "It is right on other inputs of this size, and these values are ordinary data too.",
         "Check each test, cast and shortcut that depends on an element's value or sign.",
     ),
+    "negative zero": (
+        "-0.0 compares as equal to 0, but its bits are those of the lowest signed integer.",
+        "Choose the integer atomic by signbit(value), and not by comparing the value with 0.",
+    ),
+    "discarded": (
+        "A value that is overwritten or never used does not count, so its load is left out.",
+        "Combine each element with the running result, as in `sum += x`, and use that result.",
+    ),
+    "scaled": (
+        "The elements are combined, but the result is multiplied or divided by the wrong amount.",
+        "Divide by the number of elements that were reduced, and not by the threads or another "
+        "size. Apply each factor once, and let only one thread add each total.",
+    ),
+    "NaN loop": (
+        "NaN is unequal even to itself, so a retry loop that compares floats never ends.",
+        "Compare the bits that atomicCAS returned, as integers, with the bits that it was given.",
+    ),
     "one lane": (
         "Shuffling down leaves the result in lane 0 alone, but the other lanes use theirs too.",
         "Use __shfl_xor_sync, or follow it with `value = __shfl_sync(mask, value, 0)`.",
@@ -83,3 +107,38 @@ ADVICE = {
         "Take distances from a mean before squaring them, as Welford's method does.",
     ),
 }
+
+
+def with_occasion(finding: Finding, probe: Probe, done: Attempt) -> Finding:
+    """Say what was unusual about the launch that showed it."""
+    when = "on a second launch" if probe.second_launch else probe.order
+    if not when and probe.awkward:
+        when = f"when {probe.awkward}"
+    if finding.kind == "hang" and not probe.is_finite and has_atomic(done.plan.program, "cas"):
+        why, fix = ADVICE["NaN loop"]
+        finding = replace(finding, message=finding.message.partition(":")[0], why=why, fix=fix)
+    return replace(finding, message=f"{finding.message}, {when}") if when else finding
+
+
+def with_sizes(finding: Finding, done: Attempt) -> Finding:
+    """n alone does not say which shape it was."""
+    sizes, program = dict(done.plan.sizes), done.plan.program
+    if program.is_op:
+        return finding
+    words = ", ".join(f"{name} = {size:,}" for name, size in sizes.items())
+    message = f"{finding.message} ({words})" if len(sizes) > 1 else finding.message
+    return replace(finding, message=message, details={**finding.details, "sizes": sizes})
+
+
+def with_launch_advice(finding: Finding, done: Attempt) -> Finding:
+    """Some faults in the use of `out` mean only that the launch line does not fit."""
+    program = done.plan.program
+    if finding.details.get("variable") != program.signature.result or not program.leaves_one_value:
+        return finding
+    if finding.kind == "uninitialized" and program.output == "partials":
+        fix = "If the blocks all add into out[0], say so with `// reducelab: output=total`. "
+        return replace(finding, fix=fix + "Otherwise assign to out[blockIdx.x].")
+    if finding.kind == "out-of-bounds" and program.output == "total":
+        fix = "With output=total there is only out[0]. For a slot a block, use output=partials."
+        return replace(finding, fix=fix)
+    return finding

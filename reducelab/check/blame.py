@@ -10,6 +10,7 @@ from reducelab.compiler.ptx import chosen_compiler
 from reducelab.findings import Finding
 from reducelab.formula.ops import ARGS
 from reducelab.harness.program import Program
+from reducelab.sim.ptx.dataflow import ATOMICS
 from reducelab.sim.ptx.syntax import Immediate, Instruction
 from reducelab.sim.ptx.value_path import ValuePath, value_path
 
@@ -25,14 +26,13 @@ def placed(finding: Finding, program: Program) -> Finding:
     return replace(finding, lines=tuple(each.line for each in kernels if each.name == name))
 
 
-def path_of(program: Program, *, optimised: bool = True) -> ValuePath:
-    """The lines that carry the input to the output. The optimiser moves constants from theirs."""
+def path_of(program: Program) -> ValuePath:
+    """The lines that carry the input to the output."""
     signature = program.signature
     inputs, results = (
         [each.slot.position for each in side] for side in (signature.inputs, signature.results)
     )
-    unit = replace(program.unit(), optimised=optimised)
-    return value_path(program.instructions(unit), inputs, results)
+    return value_path(program.instructions(), inputs, results)
 
 
 def first_few(*groups: Iterable[int], most: int = MOST_LINES) -> tuple[int, ...]:
@@ -44,6 +44,11 @@ def lines_with(program: Program, names: Collection[str], among: Collection[int])
     instructions = program.instructions().instructions
     chosen = (each for each in instructions if each.name in names and _on_floats(each))
     return [each.place.line for each in chosen if each.place.line in among]
+
+
+def has_atomic(program: Program, *operations: str) -> bool:
+    atomics = (each for each in program.instructions().instructions if each.name in ATOMICS)
+    return any(name in each.modifiers for each in atomics for name in operations)
 
 
 def comparisons(program: Program, path: Collection[int]) -> list[int]:
@@ -59,12 +64,13 @@ def comparisons(program: Program, path: Collection[int]) -> list[int]:
 
 def starting_values(program: Program) -> tuple[int, ...]:
     """Where an identity may be written. That of an argmax never reaches the result."""
-    constants = path_of(program, optimised=False).constants
+    program = replace(program, optimised=False)  # or constants move from their lines
+    constants = path_of(program).constants
     if chosen_compiler() == "clang":  # which puts a variable's first value at its first use
         return (*_declarations(program, constants), *constants)
     if not program.tree or not any(each.op.name in ARGS for each in program.tree.reductions):
         return constants
-    instructions = program.instructions(replace(program.unit(), optimised=False)).instructions
+    instructions = program.instructions().instructions
     moves = (each for each in instructions if each.name == "mov" and _on_floats(each))
     return (*(e.place.line for e in moves if isinstance(e.sources[0], Immediate)), *constants)
 

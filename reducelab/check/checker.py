@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from reducelab.check.advice import with_launch_advice, with_occasion, with_sizes
 from reducelab.check.blame import placed
 from reducelab.check.conditions import other_conditions
-from reducelab.check.diagnosis import Diagnosis, unwritten_results, with_launch_advice
+from reducelab.check.diagnosis import Diagnosis, unwritten_results
 from reducelab.check.formula_diagnosis import FormulaDiagnosis
 from reducelab.check.formula_probes import choose_formula_probes
 from reducelab.check.launcher import Launcher
@@ -127,7 +128,7 @@ class _Judge:
             return
         self._largest_n = max(self._largest_n, probe.n)
         found = [placed(each, launcher.program) for each in self._faults(done, probe)]
-        found = [_with_sizes(each, done) for each in found]
+        found = [with_sizes(each, done) for each in found]
         if not self._printed or (found and not self._findings):
             self._printed = "".join(each.printed for each in done.outcomes)
         for note in done.outcomes[0].notes:
@@ -174,7 +175,7 @@ class _Judge:
         try:
             if (case := probe.case(program)) is None:
                 return None
-            after = probe.case(program, variant=1) if probe.second_launch else None
+            after = probe.earlier_case(program) if probe.second_launch else None
             done = launcher.attempt(case, order=probe.order, after=after)
         except BadSize as error:
             self._refusal = self._refusal or error
@@ -193,8 +194,8 @@ class _Judge:
         # With no fault, `unsupported` means only that this input has no one right answer.
         found = [each for each in done.findings if faulted or each.kind == "wrong-result"]
         wrong = next((each for each in found if each.kind == "wrong-result"), None)
-        if wrong and probe.not_finite:
-            note = f"When {probe.not_finite}, it differs from NumPy: {wrong.message}."
+        if wrong and not probe.is_finite:
+            note = f"When {probe.awkward}, it differs from NumPy: {wrong.message}."
             self._notes.setdefault("not finite", note)
             found.remove(wrong)
             wrong = None
@@ -212,12 +213,8 @@ class _Judge:
                 kind = Diagnosis if launcher.program.is_op else FormulaDiagnosis
                 cheap = done.work <= self._budget.diagnosis
                 return [kind(launcher, done, wrong).of(probe, cheap=cheap)]
-        when = "on a second launch" if probe.second_launch else probe.order
         return [
-            with_launch_advice(
-                replace(each, message=f"{each.message}, {when}") if when else each, done
-            )
-            for each in causes(found)
+            with_launch_advice(with_occasion(each, probe, done), done) for each in causes(found)
         ]
 
     def _with_few_blocks(self, slow: Attempt) -> Attempt:
@@ -235,16 +232,6 @@ class _Judge:
             f"so it was run with {FEW_BLOCKS}."
         )
         return done
-
-
-def _with_sizes(finding: Finding, done: Attempt) -> Finding:
-    """n alone does not say which shape it was."""
-    sizes, program = dict(done.plan.sizes), done.plan.program
-    if program.is_op:
-        return finding
-    words = ", ".join(f"{name} = {size:,}" for name, size in sizes.items())
-    message = f"{finding.message} ({words})" if len(sizes) > 1 else finding.message
-    return replace(finding, message=message, details={**finding.details, "sizes": sizes})
 
 
 def _at(lines: tuple[int, ...], note: str) -> str:

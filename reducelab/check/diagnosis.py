@@ -1,5 +1,7 @@
 """Why an answer was wrong. Each guess is put to the test with another launch."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,36 +12,24 @@ from reducelab.check.blame import (
     bypassing,
     feeding,
     first_few,
+    has_atomic,
+    lines_with,
     path_of,
     starting_values,
     with_control,
 )
 from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe
-from reducelab.check.special_values import DESCRIPTIONS
 from reducelab.check.values import Style, contenders, is_extreme, is_sum
 from reducelab.check.witness import Trail, Witness
 from reducelab.devices.simulated import SimulatedDevice
+from reducelab.errors import ReducelabError
 from reducelab.findings import Finding
 from reducelab.formula.ops import SUMS
 from reducelab.formula.reference import Array
 from reducelab.harness.case import Attempt, Case
 
 MARKED = 11  # a value to follow, whose square fits any type too
-
-
-def with_launch_advice(finding: Finding, done: Attempt) -> Finding:
-    """Some faults in the use of `out` mean only that the launch line does not fit."""
-    program = done.plan.program
-    if finding.details.get("variable") != program.signature.result or not program.leaves_one_value:
-        return finding
-    if finding.kind == "uninitialized" and program.output == "partials":
-        fix = "If the blocks all add into out[0], say so with `// reducelab: output=total`. "
-        return replace(finding, fix=fix + "Otherwise assign to out[blockIdx.x].")
-    if finding.kind == "out-of-bounds" and program.output == "total":
-        fix = "With output=total there is only out[0]. For a slot a block, use output=partials."
-        return replace(finding, fix=fix)
-    return finding
 
 
 def unwritten_results(launcher: Launcher, done: Attempt) -> Finding | None:
@@ -89,6 +79,8 @@ class Diagnosis:
             lines = first_few(seen["atomics"], seen["variables"])
             return self.because("state", lines, "it is right on a first launch, but not a second")
         if probe.order and not self.in_step.findings:
+            if probe.special:  # the same order has passed on ordinary values
+                return self.by_special(probe)
             lines = SimulatedDevice(self.launcher.card).order_lines(self.program.unit())
             fact = f"it is right when all run in step, but not {probe.order}"
             return self.because("order", first_few(lines, seen["results"]), fact)
@@ -99,19 +91,24 @@ class Diagnosis:
         if finding := self.by_condition(probe):
             return finding
         whole, reads = self.data.ndim == 1, self.witness.reads
+        if probe.special and not self.fails(replace(probe, special=None).for_op(self.op)):
+            return self.by_special(probe)
         if whole and not (reads.all() if self.op.name in (*SUMS, "var") else reads.any()):
             return self.unread()
-        if probe.special and not self.fails(replace(probe, special=None).for_op(self.op)):
-            fact = f"it is wrong when {DESCRIPTIONS[probe.special]}"
-            if probe.special == "far from zero":
-                return self.because("cancellation", self.finding.lines, fact)
-            lossy = probe.special in ("close", "fractions") and self.path.narrowings
-            return self.narrow(fact) if lossy else self.by_value(fact)
         if whole and is_extreme(self.op) and not probe.special:
             return self.extreme()
         if whole and is_sum(self.op) and cheap:
             return self.sum()
         return self.finding
+
+    def by_special(self, probe: Probe) -> Finding:
+        fact, path = f"it is wrong when {probe.awkward}", self.path
+        if probe.special == "far from zero":
+            return self.because("cancellation", self.finding.lines, fact)
+        if probe.special == "-0.0" and has_atomic(self.program, "min", "max"):
+            return self.because("negative zero", first_few(path.tests, path.stores), fact)
+        lossy = probe.special in ("close", "fractions") and path.narrowings
+        return self.narrow(fact) if lossy else self.by_value(fact)
 
     def extreme(self) -> Finding:
         op, data, got = self.op, self.data, self.got
@@ -157,6 +154,8 @@ class Diagnosis:
             if times == 0:
                 marked = MARKED**2 if self.op.name == "l2_square" else MARKED
                 return self.lost(good, np.zeros_like(data), marked)
+            if not math.isclose(times, round(times), rel_tol=1e-3):
+                return self.scaled(f"{self.source}[{good}] counts for {times:.4g} times its share")
             twice = self.path.loads if self.witness.reads[good] > 1 else self.path.combines
             lines = first_few(self.path.stores[:1], with_control(self.program, twice))
             fact = f"{self.source}[{good}] is counted {times:g} times"
@@ -183,7 +182,23 @@ class Diagnosis:
             fact += f", or {unread.size - 1:,} more elements up to {self.source}[{unread[-1]}]"
         loads = self.path.loads or tuple(self.witness.lines["results"])
         lines = first_few(with_control(self.program, loads), feeding(self.program, loads))
-        return self.because("unread", lines, fact, element=int(unread[0]))
+        return self.not_read(self.source, int(unread[0]), lines, fact)
+
+    def not_read(self, array: str, element: int, lines: tuple[int, ...], fact: str) -> Finding:
+        """The source may well read it, and the compiler have seen that nothing comes of that."""
+        written = replace(self.program, optimised=False)
+        witness = Witness(written, self.case)
+        with suppress(ReducelabError):
+            replace(self.launcher, program=written).attempt(self.case, observers=[witness])
+        readers = [line for line, each in witness.reads_by_line[array].items() if each[element]]
+        if readers and not any(e[element] for e in self.witness.reads_by_line[array].values()):
+            fact = f"line {readers[0]} reads {array}[{element}], but that value is never used"
+            return self.because("discarded", first_few(readers, lines), fact, element=element)
+        return self.because("unread", lines, fact, element=element)
+
+    def scaled(self, fact: str) -> Finding:
+        scaling = lines_with(self.program, ("div", "rcp", "mul"), self.path.lines)
+        return self.because("scaled", first_few(reversed(scaling), self.path.stores), fact)
 
     def lost(self, element: int, others: Array, mapped: int) -> Finding:
         others[element], trail = MARKED, Trail(mapped, self.program.signature.result)
@@ -201,7 +216,8 @@ class Diagnosis:
 
     def by_value(self, fact: str) -> Finding:
         path = self.path
-        return self.because("values", first_few(path.loads[:1], path.combines, path.stores), fact)
+        lines = first_few(path.tests, path.loads[:1], path.combines, path.stores)
+        return self.because("values", lines, fact)
 
     def because(self, cause: str, lines: tuple[int, ...], fact: str, **details: Any) -> Finding:
         return _because(self.finding, cause, lines or self.finding.lines, fact, **details)

@@ -13,7 +13,6 @@ from reducelab.check.formula_probes import reduced_axes
 from reducelab.check.formula_values import functions, is_inexact, picks
 from reducelab.check.launcher import Launcher
 from reducelab.check.probes import Probe
-from reducelab.check.special_values import STYLE_DESCRIPTIONS
 from reducelab.check.witness import Leaks, Trail
 from reducelab.devices.card import WARP
 from reducelab.errors import ReducelabError
@@ -52,6 +51,7 @@ class FormulaDiagnosis(Diagnosis):
             or self.kept_in_one_lane()
             or self.by_style(probe)
             or self.skipped(partly=True)
+            or self.by_factor(probe)
             or self.by_rows()
             or self.by_elimination()
         )
@@ -81,7 +81,7 @@ class FormulaDiagnosis(Diagnosis):
                 if missed.size > 1 and not partly:
                     fact += f", or {missed.size - 1:,} more elements"
                 blamed = first_few(with_control(self.program, lines), feeding(self.program, lines))
-                return self.because("unread", blamed, fact, element=int(missed[0]))
+                return self.not_read(member.slot.name, int(missed[0]), blamed, fact)
         return None
 
     def by_winner(self) -> Finding | None:
@@ -157,7 +157,7 @@ class FormulaDiagnosis(Diagnosis):
         if probe.negated:
             fact = "it is wrong when the elements are far below zero"
             return self.identity(fact) if self.passes(replace(probe, negated=False)) else None
-        fact = f"it is wrong when {STYLE_DESCRIPTIONS[probe.values]}"
+        fact = f"it is wrong when {probe.awkward}"
         if probe.values == "ties" and any(each.op.name in ARGS for each in tree.reductions):
             return self.tied(fact)
         if probe.values == "offset" and is_inexact(tree):
@@ -165,6 +165,21 @@ class FormulaDiagnosis(Diagnosis):
             lines = steep or lines_with(self.program, ("mul", "fma"), self.path.lines)
             return self.because("overflow" if steep else "cancellation", first_few(lines), fact)
         return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
+
+    def by_factor(self, probe: Probe) -> Finding | None:
+        """Whether every answer is off by the same factor, on several inputs."""
+        ratios: list[float] = []
+        for variant in range(1, 4):
+            case = Probe(probe.shape, values="fractions").case(self.program, variant)
+            if not case or not (answers := self.launcher.attempt(case).answers):
+                return None
+            right = case.expected[0].values
+            ratios += list(answers[0].ravel()[right != 0].astype(float) / right[right != 0])
+        if len(ratios) < 3 or not 0 < ratios[0] < np.inf or abs(ratios[0] - 1) < 1e-3:
+            return None
+        if not np.allclose(ratios, ratios[0], rtol=1e-4, atol=0):
+            return None
+        return self.scaled(f"every answer is {ratios[0]:.4g} times what it should be")
 
     def by_rows(self) -> Finding | None:
         """Launch it on the wrong result's row alone."""

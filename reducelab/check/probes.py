@@ -103,13 +103,23 @@ class Probe:
         return self.n + self.threads
 
     @property
-    def not_finite(self) -> str | None:
-        """How its values are not all finite, in words."""
-        if self.special and self.special in NOT_FINITE:
+    def awkward(self) -> str | None:
+        """What is unusual about its values, in words."""
+        if self.special:
             return DESCRIPTIONS[self.special]
-        if self.values in ("masked", *samples.NOT_FINITE):
-            return STYLE_DESCRIPTIONS[self.values]
-        return None
+        return None if self.negated else STYLE_DESCRIPTIONS.get(self.values)
+
+    @property
+    def is_finite(self) -> bool:
+        return self.special not in NOT_FINITE and self.values not in ("masked", *samples.NOT_FINITE)
+
+    def earlier_case(self, program: Program) -> Case | None:
+        """For the launch before: an extreme that is left behind shows only if it would win."""
+        op = program.op
+        if program.whole_array and (is_extreme(op) or op.name in ARGS) and op.dtype.name != "bool":
+            return Case.of(op, contenders(op, self.n, "wide", 1 % self.n, np.random.default_rng(0)))
+        wide = replace(self, values="wide").case(program, variant=1) if program.tree else None
+        return wide or self.case(program, variant=1)
 
     def case(self, program: Program, variant: int = 0) -> Case | None:
         """None if a formula has no such input."""
@@ -231,6 +241,7 @@ def _values(op: Op, small: Probe, typical: Probe) -> Iterator[Probe]:
     specials = [
         replace(typical, special="some zeros"),
         replace(compares, special="zeros"),
+        replace(compares, special="one zero"),
         replace(compares, special="-0.0"),
         replace(compares, special="ties"),
         replace(compares, special="fractions"),

@@ -24,7 +24,7 @@ _SCALING = ("mul", "fma", "mad")
 
 
 def settle(launcher: Launcher, promise: Promise) -> None:
-    for reading in (with_vectors_counted, with_output, with_division):
+    for reading in (with_vectors_counted, with_numbers_per_thread, with_output, with_division):
         with suppress(BadSize, LaunchRefused):  # the probes will tell of it
             launcher.program = reading(launcher, promise)
 
@@ -55,6 +55,25 @@ def with_vectors_counted(launcher: Launcher, promise: Promise) -> Program:
         assumed=(*program.assumed, f"Assumed that {told[0]} counts vectors of {width}."),
     )
     return counted if overruns(program) and not overruns(counted) else program
+
+
+def with_numbers_per_thread(launcher: Launcher, promise: Promise) -> Program:
+    """And per_thread may count either. If it counts floats, the grid needs more blocks."""
+    program, signature = launcher.program, launcher.program.signature
+    width = signature.inputs[0].slot.parameter.width if signature.inputs else 1
+    is_open = not (program.grid or program.line.load_bytes) and program.checks_answer
+    if width == 1 or program.per_thread % width or not is_open:
+        return program
+    case = _trial(program, promise)
+    assumed = (*program.assumed, f"Assumed that per_thread counts numbers, not vectors of {width}.")
+    more = replace(program, per_thread=program.per_thread // width, assumed=assumed)
+
+    def reads_all(reading: Program) -> bool:
+        witness = Witness(reading, case)
+        replace(launcher, program=reading).attempt(case, observers=[witness])
+        return bool(witness.reads.all())
+
+    return more if not reads_all(program) and reads_all(more) else program
 
 
 def with_output(launcher: Launcher, promise: Promise) -> Program:

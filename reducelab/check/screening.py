@@ -13,7 +13,17 @@ from reducelab.harness.program import Program
 from reducelab.harness.signature import Shape
 
 QUICK = 2**16
-_OF_ANY_SIZE = ("identity", "values", "narrow", "comparison", "order", "state", "ties", "overflow")
+_OF_ANY_SIZE = (
+    "negative zero",
+    "identity",
+    "values",
+    "narrow",
+    "comparison",
+    "order",
+    "state",
+    "ties",
+    "overflow",
+)
 
 
 @dataclass

@@ -10,6 +10,7 @@ from reducelab.formula.reference import Array
 Special = Literal[
     "zeros",
     "some zeros",
+    "one zero",
     "few",
     "-0.0",
     "ties",
@@ -25,6 +26,7 @@ NOT_FINITE: dict[Special, float] = {"NaN": np.nan, "infinity": np.inf, "-infinit
 DESCRIPTIONS: dict[Special, str] = {
     "zeros": "every element is zero",
     "some zeros": "some elements are zero",
+    "one zero": "the answer is a zero",
     "few": "all but a few elements are zero",
     "-0.0": "some elements are -0.0",
     "ties": "the elements are all equal",
@@ -62,6 +64,8 @@ def suits(special: Special, op: Op) -> bool:
     if special in ("-0.0", "fractions", *NOT_FINITE):
         fit = special != "fractions" or "prod" not in names  # a product would underflow
         return fit and all(each.floating for each in types)
+    if special == "one zero":
+        return names <= {"min", "max", *ARGS}
     if special == "ties":
         return names <= {"min", "max", "var", *ARGS}
     if special == "close":
@@ -74,7 +78,7 @@ def suits(special: Special, op: Op) -> bool:
 def with_special(
     special: Special, op: Op, data: Array, place: int, random: np.random.Generator
 ) -> Array:
-    """`place` is an element that "few" must keep."""
+    """`place` is where "one zero" goes, and an element that "few" must keep."""
     values = data.reshape(-1).copy()
     n = values.size
     some = random.random(n) < 0.4
@@ -84,6 +88,10 @@ def with_special(
             values[:] = 0
         case "some zeros":
             values[some] = 0
+        case "one zero":  # which beats the rest, if the type allows
+            sizes = random.integers(1, 60, n)
+            values[:] = -sizes if op.name.endswith("max") and op.dtype.signed else sizes
+            values[place] = 0
         case "few":
             values[np.setdiff1d(np.arange(n), [0, n // 2, n - 1, place])] = 0
         case "-0.0":

@@ -67,7 +67,7 @@ def contenders(op: Op, n: int, style: Style, winner: int, random: np.random.Gene
     }[style]
     whole = random.integers(low, high, n, np.int64 if signed else np.uint64)
     whole[winner] = high
-    if op.name == "min":
+    if op.name.endswith("min"):
         whole = -whole if signed else (top if style in ("large", "wide") else SMALL) + 1 - whole
     if not floating:
         return whole.astype(op.dtype.numpy)

@@ -63,10 +63,16 @@ class Program:
     adds_narrow: bool = False
     """Whether its running sums are of that type too."""
 
+    optimised: bool = True
+    """If not, each statement stays as it was written. That is for placing blame."""
     assumed: tuple[str, ...] = ()
     """A sentence for each thing that the file left open."""
 
     def unit(self, most_blocks: int = USUAL_MOST_BLOCKS, **macros: Any) -> Unit:
+        unit = self._unit(most_blocks, macros)
+        return unit if self.optimised else replace(unit, optimised=False)
+
+    def _unit(self, most_blocks: int, macros: dict[str, Any]) -> Unit:
         source, headers = self.file.source, self.file.only_headers
         if headers is not None:
             return Unit(
@@ -80,9 +86,9 @@ class Program:
             macros["NEEDS_INDEX"] = 1
         return make_unit(source, self.kernel, op, self.block, **macros)
 
-    def instructions(self, unit: Unit | None = None) -> ptx.Program:
+    def instructions(self) -> ptx.Program:
         """Its PTX, parsed."""
-        compiled = compile_ptx(unit or self.unit())
+        compiled = compile_ptx(self.unit())
         return ptx.load_program(compiled.text, compiled.entry, compiled.source)
 
     @property

@@ -33,6 +33,8 @@ class ValuePath(NamedTuple):
     """
     narrowings: tuple[int, ...]
     """Conversions to a type that cannot hold every value of the old one, and 16-bit arithmetic."""
+    tests: tuple[int, ...]
+    """Comparisons of the values, which may decide what becomes of them."""
 
     @property
     def lines(self) -> tuple[int, ...]:
@@ -46,7 +48,8 @@ def value_path(program: Program, inputs: Collection[int], outputs: Collection[in
     loads = {i for i, names in arrays.items() if i.name in LOADS and names & read}
     stores = {i for i, names in arrays.items() if i.name not in LOADS and names & written}
     suppliers = _suppliers(program)
-    path = _reached(loads, _users(suppliers)) & _reached(stores, suppliers)
+    touched = _reached(loads, _users(suppliers))
+    path = touched & _reached(stores, suppliers)
 
     def lines(chosen: Iterable[Instruction]) -> tuple[int, ...]:
         wanted = set(chosen)
@@ -59,6 +62,7 @@ def value_path(program: Program, inputs: Collection[int], outputs: Collection[in
         stores=lines(stores),
         constants=lines(_constant_entries(path, suppliers)),
         narrowings=lines(filter(_narrows, path)),
+        tests=lines(i for i in touched if i.name == "setp"),
     )
 
 

@@ -30,7 +30,8 @@ def path_of(program: Program) -> ValuePath:
     """The lines that carry the input to the output."""
     signature = program.signature
     inputs, results = (
-        [each.slot.position for each in side] for side in (signature.inputs, signature.results)
+        [each.slot.symbol or each.slot.position for each in side]
+        for side in (signature.inputs, signature.results)
     )
     return value_path(program.instructions(), inputs, results)
 

@@ -11,6 +11,7 @@ from reducelab.check.formula_diagnosis import FormulaDiagnosis
 from reducelab.check.formula_probes import choose_formula_probes
 from reducelab.check.launcher import Launcher
 from reducelab.check.lost_extremes import places_in_turn, suspects
+from reducelab.check.lost_terms import lost_terms
 from reducelab.check.merging import causes, merge
 from reducelab.check.probes import Probe, Promise, choose_probes, promise_of
 from reducelab.check.readings import hiding_nothing, settle, with_rounding
@@ -86,7 +87,7 @@ class _Judge:
         self._refusal: ReducelabError | None = None
         self._findings: list[Finding] = []
         self._answers_right = True
-        self._largest_n = 0
+        self._tried: list[Probe] = []
         self._left_out = 0
         self._printed = ""
         self._notes: dict[object, str] = {}
@@ -108,6 +109,7 @@ class _Judge:
         if launcher.program.rounds or launcher.program.divides:
             last = next(each for each in reversed(self.planned) if each.n <= self._largest_n)
             yield hiding_nothing(launcher, last)
+        yield from lost_terms(launcher, self._promise, self._tried, self._affords)
         yield from suspects(launcher, self._promise, self._affords)
         for probe in places_in_turn(launcher, self._promise, self._budget.essentials // 8):
             if not self._findings:
@@ -126,7 +128,7 @@ class _Judge:
         if _too_slow(done) and len(done.findings) == 1 and self._largest_n > launcher.program.tile:
             self._left_out += 1
             return
-        self._largest_n = max(self._largest_n, probe.n)
+        self._tried.append(probe)
         found = [placed(each, launcher.program) for each in self._faults(done, probe)]
         found = [with_sizes(each, done) for each in found]
         if not self._printed or (found and not self._findings):
@@ -166,6 +168,10 @@ class _Judge:
             tuple(notes),
             self._answers_right,
         )
+
+    @property
+    def _largest_n(self) -> int:
+        return max((each.n for each in self._tried), default=0)
 
     def _affords(self, n: int) -> bool:
         return self._forecast.affords(n, self._launcher.work, essential=True)

@@ -91,9 +91,11 @@ class Diagnosis:
         if finding := self.by_condition(probe):
             return finding
         whole, reads = self.data.ndim == 1, self.witness.reads
+        if whole and not reads.any():
+            return self.unread()
         if probe.special and not self.fails(replace(probe, special=None).for_op(self.op)):
             return self.by_special(probe)
-        if whole and not (reads.all() if self.op.name in (*SUMS, "var") else reads.any()):
+        if whole and self.op.name in (*SUMS, "var") and not reads.all():
             return self.unread()
         if whole and is_extreme(self.op) and not probe.special:
             return self.extreme()

@@ -35,13 +35,14 @@ class FormulaDiagnosis(Diagnosis):
         super().__init__(launcher, done, finding)
         assert done.answers and self.program.tree
         results = zip(self.program.tree.outputs, done.answers, done.case.expected, strict=True)
-        output, answer, wrong = next(
-            (output, answer, wrong[0])
+        output, answer, right, wrong = next(
+            (output, answer, right, wrong[0])
             for output, answer, right in results
             if len(wrong := mismatches(answer.ravel(), right, right.tolerance(0)))
         )
         self.wrong_result = output.node, np.unravel_index(wrong, answer.shape)
         self.wrong_answer = answer.flat[wrong]
+        self.error = self.wrong_answer.item() - right.values[wrong].item()
 
     def of(self, probe: Probe, *, cheap: bool) -> Finding:
         return (
@@ -154,17 +155,17 @@ class FormulaDiagnosis(Diagnosis):
                     return self.identity(f"it is wrong when the elements are all {wrong}")
         if probe.values in ("plain", "spikes") or not self.passes(plain):
             return None
-        if probe.negated:
-            fact = "it is wrong when the elements are far below zero"
-            return self.identity(fact) if self.passes(replace(probe, negated=False)) else None
         fact = f"it is wrong when {probe.awkward}"
+        if probe.negated and probe.values == "offset":
+            return self.identity(fact) if self.passes(replace(probe, negated=False)) else None
         if probe.values == "ties" and any(each.op.name in ARGS for each in tree.reductions):
             return self.tied(fact)
         if probe.values == "offset" and is_inexact(tree):
             steep = lines_with(self.program, ("ex2",), self.path.lines)
             lines = steep or lines_with(self.program, ("mul", "fma"), self.path.lines)
             return self.because("overflow" if steep else "cancellation", first_few(lines), fact)
-        return self.narrow(fact) if self.path.narrowings else self.by_value(fact)
+        wrapped = isinstance(self.wrong_answer, np.integer) and self.error % 2**8 == 0
+        return self.narrow(fact) if self.path.narrowings or wrapped else self.by_value(fact)
 
     def by_factor(self, probe: Probe) -> Finding | None:
         """Whether every answer is off by the same factor, on several inputs."""
@@ -225,6 +226,8 @@ class FormulaDiagnosis(Diagnosis):
         else:
             looping = with_control(program, path.loads) if length > program.block else ()
             groups = leaks.gaps(), leaking[:3], list(looping)[:2], path.combines, finishing
+        if isinstance(node := self.wrong_result[0], Reduce) and node.op.name in ARGS:
+            groups = *groups, feeding(program, path.stores)  # an index is not loaded, but made
         return replace(self.finding, lines=first_few(*groups, most=MOST_SUSPECTS))
 
     def passes(self, probe: Probe, variant: int = 0) -> bool:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from reducelab.check.formula_values import STEP, TEETH, is_inexact, picks
+from reducelab.check.formula_values import STEP, is_inexact, picks
 from reducelab.check.probes import MILESTONES, Probe, Promise
 from reducelab.devices.card import WARP
 from reducelab.formula.samples import STYLES
-from reducelab.formula.tree import Reduce, Tree, lengths
+from reducelab.formula.tree import Tree, lengths
 from reducelab.harness.geometry import BadSize, fitted, growth, require_launchable, work_out
 from reducelab.harness.program import Program
 from reducelab.harness.signature import Shape
@@ -18,6 +18,7 @@ FEW = 3
 PLAIN_SHOWS = 500
 """In a longer row, rounding could hide one lost element of ordinary size."""
 LONGEST_COMBED = 8_192
+TEETH = 16
 MOST_ROWS = 320
 _ESSENTIAL_STYLES = ("negative", "positive", "fractions", "zeros", "ties", "offset", "wide")
 
@@ -98,13 +99,13 @@ def _values(typical: Probe) -> Iterator[Probe]:
     for style in STYLES[1:]:
         yield replace(typical, values=style, essential=style in _ESSENTIAL_STYLES)
     yield replace(typical, values="offset", negated=True)
+    yield replace(typical, values="negative-zeros", negated=True)  # a min that is zero
 
 
 def _long_rows(program: Program, tree: Tree, probe: Probe) -> Iterator[Probe]:
     """Where one lost element might not show, the one at the end of a row is made to count."""
-    sizes = program.signature.sizes(probe.shape)
     for index, node in enumerate(tree.reductions):
-        length = _length(node, sizes)
+        length = row_length(program, index, probe.shape)
         if picks(node) and length > 1 and probe.essential and not is_inexact(tree):
             yield replace(probe, reduction=index, winner=-1)
         elif not picks(node) and length > PLAIN_SHOWS and is_inexact(tree):
@@ -112,31 +113,52 @@ def _long_rows(program: Program, tree: Tree, probe: Probe) -> Iterator[Probe]:
             return
 
 
-def _combs(program: Program, tree: Tree, sized: list[Probe], *, promised: bool) -> Iterator[Probe]:
-    """Between them, these make every element of one long row count for more than rounding."""
+def first_rounded_sum(program: Program) -> int | None:
+    """Its place among the formula's reductions, if there is one whose answers must round."""
+    tree = program.tree
+    sums = (k for k, node in enumerate(tree.reductions if tree else ()) if not picks(node))
+    return next(sums, None) if tree and is_inexact(tree) else None
+
+
+def with_rows(program: Program, shape: Shape, rows: int) -> Shape:
+    kept = _kept_axes(program)[:1]
+    return fitted(program, tuple(rows if k in kept else size for k, size in enumerate(shape)))
+
+
+def row_length(program: Program, reduction: int, shape: Shape) -> int:
+    assert program.tree
+    node = program.tree.reductions[reduction]
+    along = tuple(node.operands[0].shape[axis] for axis in node.axes)
+    return math.prod(lengths(along, program.signature.sizes(shape)))
+
+
+def _kept_axes(program: Program) -> list[int]:
     signature, reduced = program.signature, reduced_axes(program)
-    sums = [index for index, node in enumerate(tree.reductions) if not picks(node)]
-    if not sums or not is_inexact(tree):
+    return [k for k in range(len(signature.axes)) if k not in reduced and signature.is_free(k)]
+
+
+def _combs(program: Program, tree: Tree, sized: list[Probe], *, promised: bool) -> Iterator[Probe]:
+    """Between them, these make every element of one long row count for more than rounding.
+
+    They are for answers in 16 bits, where `lost_terms` would see no error to follow.
+    """
+    reduction = first_rounded_sum(program)
+    if reduction is None or all(each.dtype.itemsize > 2 for each in (*tree.inputs, *tree.outputs)):
         return
-    node = tree.reductions[sums[0]]
-    by_length = {_length(node, signature.sizes(each.shape)): each.shape for each in sized}
+    by_length = {row_length(program, reduction, each.shape): each.shape for each in sized}
     if (length := max((n for n in by_length if n <= LONGEST_COMBED), default=0)) <= PLAIN_SHOWS:
         return
-    shape = by_length[length]
-    kept = [axis for axis in range(len(shape)) if axis not in reduced and signature.is_free(axis)]
-    if kept and not promised:
-        shape = fitted(program, (*shape[: kept[0]], TEETH, *shape[kept[0] + 1 :]))
-    for first in range(0, TEETH, math.prod(lengths(node.shape, signature.sizes(shape)))):
-        yield Probe(
-            shape, values="spikes", reduction=sums[0], comb=True, winner=first, essential=True
-        )
+    shape = by_length[length] if promised else with_rows(program, by_length[length], TEETH)
+    rows = math.prod(lengths(tree.reductions[reduction].shape, program.signature.sizes(shape)))
+    for first in range(0, TEETH, rows):
+        heavy = range(first, length, TEETH)
+        yield Probe(shape, values="spikes", reduction=reduction, heavy=heavy, essential=True)
 
 
 def _winners(program: Program, tree: Tree, typical: Probe, *, promised: bool) -> Iterator[Probe]:
     """A min or a max has one winner a row, so each place in a block needs a row of its own."""
     signature, reduced = program.signature, reduced_axes(program)
-    shape = typical.shape
-    kept = [axis for axis in range(len(shape)) if axis not in reduced and signature.is_free(axis)]
+    shape, kept = typical.shape, _kept_axes(program)
     if not promised:
         wanted = {reduced[-1]: program.tile + 1} | dict.fromkeys(kept[:1], program.tile + 1)
         wanted |= {axis: min(wanted[axis], MOST_ROWS) for axis in kept[:1]}
@@ -145,13 +167,9 @@ def _winners(program: Program, tree: Tree, typical: Probe, *, promised: bool) ->
     sizes = signature.sizes(shape)
     for index, node in enumerate(tree.reductions):
         if picks(node):
-            rows, length = math.prod(lengths(node.shape, sizes)), _length(node, sizes)
+            rows, length = math.prod(lengths(node.shape, sizes)), row_length(program, index, shape)
             for row in range(0, min(length, 2 * program.tile), rows):
                 yield Probe(shape, reduction=index, winner=row * STEP, essential=row < WARP)
-
-
-def _length(node: Reduce, sizes: dict[str, int]) -> int:
-    return math.prod(lengths(tuple(node.operands[0].shape[axis] for axis in node.axes), sizes))
 
 
 def _threads(program: Program, shape: Shape) -> int:

@@ -14,7 +14,6 @@ from reducelab.harness.case import Case, case_of
 from reducelab.harness.program import Program
 
 STEP = 37  # from one row's place to the next one's: a prime, so that every place gets a turn
-TEETH = 16
 OVERFLOWS_EXP = 200
 
 
@@ -60,8 +59,8 @@ def with_winners(program: Program, case: Case, reduction: int, first: int) -> Ca
     return _if_finite(case_of(program, arrays, case.sizes))
 
 
-def with_comb(program: Program, case: Case, reduction: int, first: int) -> Case | None:
-    """Let only every TEETH-th element of a row weigh much, from another start in each row."""
+def with_weight(program: Program, case: Case, reduction: int, heavy: range) -> Case | None:
+    """Let only these elements of a row weigh much. Spaced ones move along by one in each row."""
     assert program.tree
     node, name = program.tree.reductions[reduction], program.signature.inputs[0].name
     if node.operands[0].shape != program.tree.main_shape:
@@ -70,8 +69,12 @@ def with_comb(program: Program, case: Case, reduction: int, first: int) -> Case 
     by_row = np.moveaxis(case.data, node.axes, last)
     matrix = by_row.reshape(-1, math.prod(case.data.shape[axis] for axis in node.axes))
     rows, columns = np.indices(matrix.shape, sparse=True)
-    heavy = np.where((columns - rows - first) % TEETH, matrix, matrix.max(axis=1, keepdims=True))
-    data = np.moveaxis(heavy.reshape(by_row.shape), last, node.axes).copy()
+    if heavy.step > 1:
+        chosen = (columns - rows - heavy.start) % heavy.step == 0
+    else:
+        chosen = (heavy.start <= columns) & (columns < heavy.stop)
+    weighted = np.where(chosen, matrix.max(axis=1, keepdims=True), matrix)
+    data = np.moveaxis(weighted.reshape(by_row.shape), last, node.axes).copy()
     return _if_finite(case_of(program, {**case.arrays, name: data}, case.sizes))
 
 

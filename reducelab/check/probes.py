@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reducelab.check.formula_values import negated, with_comb, with_winners
+from reducelab.check.formula_values import negated, with_weight, with_winners
 from reducelab.check.special_values import (
     DESCRIPTIONS,
     NOT_FINITE,
@@ -88,8 +88,8 @@ class Probe:
     negated: bool = False
     reduction: int | None = None
     """The one whose winners are moved, to `winner` in the first row."""
-    comb: bool = False
-    """Whether its rows get many heavy elements, and not one."""
+    heavy: range | None = None
+    """The places in its rows that get heavy elements, if there are several."""
     threads: int = 0
     """Those of the launch, where they are not in proportion to n."""
 
@@ -107,7 +107,13 @@ class Probe:
         """What is unusual about its values, in words."""
         if self.special:
             return DESCRIPTIONS[self.special]
-        return None if self.negated else STYLE_DESCRIPTIONS.get(self.values)
+        if self.negated:
+            return (
+                "the elements are far below zero"
+                if self.values == "offset"
+                else DESCRIPTIONS["some zeros"]
+            )
+        return STYLE_DESCRIPTIONS.get(self.values)
 
     @property
     def is_finite(self) -> bool:
@@ -124,11 +130,15 @@ class Probe:
     def case(self, program: Program, variant: int = 0) -> Case | None:
         """None if a formula has no such input."""
         if program.is_op:
-            return self.for_op(program.op, variant)
+            op = program.op.accumulating_in(program.works_in) if program.works_in else program.op
+            return (
+                None if self.special == "close" and program.works_in else self.for_op(op, variant)
+            )
         case = styled_case(program, self.shape, self.values, self.n + variant)
         if case and self.reduction is not None:
-            move = with_comb if self.comb else with_winners
-            return move(program, case, self.reduction, self.winner)
+            if self.heavy:
+                return with_weight(program, case, self.reduction, self.heavy)
+            return with_winners(program, case, self.reduction, self.winner)
         return negated(program, case) if case and self.negated else case
 
     def for_op(self, op: Op, variant: int = 0) -> Case:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from reducelab.check.blame import path_of
 from reducelab.check.formula_probes import typical_shape
 from reducelab.check.formula_values import is_inexact
 from reducelab.check.launcher import Launcher
@@ -24,7 +25,13 @@ _SCALING = ("mul", "fma", "mad")
 
 
 def settle(launcher: Launcher, promise: Promise) -> None:
-    for reading in (with_vectors_counted, with_numbers_per_thread, with_output, with_division):
+    for reading in (
+        with_vectors_counted,
+        with_numbers_per_thread,
+        with_output,
+        with_division,
+        with_narrow_partials,
+    ):
         with suppress(BadSize, LaunchRefused):  # the probes will tell of it
             launcher.program = reading(launcher, promise)
 
@@ -119,6 +126,27 @@ def with_division(launcher: Launcher, promise: Promise) -> Program:
     return replace(program, divides=True, assumed=assumed)
 
 
+def with_narrow_partials(launcher: Launcher, promise: Promise) -> Program:
+    """A sum of floats that converts them to 16 bits has chosen that type's rounding."""
+    program = launcher.program
+    op = program.op
+    if not program.is_op or op.name not in SUMS or op.dtype.name != "f32":
+        return program
+    used = {m for each in program.instructions().instructions for m in each.modifiers}
+    if program.number.itemsize <= 2 or not path_of(program).narrowings:
+        return program
+    if used & {"f16", "f16x2"}:
+        return _working_in(program, DTYPES["f16"])
+    # A card from before Ampere makes a bf16 with integer instructions.
+    is_bf16 = "bfloat16" in program.file.source.device_code and used & {"u16", "b16", "bf16"}
+    return _working_in(program, DTYPES["bf16"]) if is_bf16 else program
+
+
+def _working_in(program: Program, narrow: DType) -> Program:
+    assumption = f"It works in {narrow.name}, so its answers were allowed that type's rounding."
+    return replace(program, works_in=narrow, assumed=(*program.assumed, assumption))
+
+
 def with_rounding(done: Attempt, program: Program) -> Program | None:
     """The program, allowed to round, if it has arithmetic that could and that explains `done`.
 
@@ -141,14 +169,12 @@ def _with_narrow_floats(done: Attempt, program: Program) -> Program | None:
     narrow = _narrowest_floats(program)
     if program.works_in or narrow is None:
         return None
-    assumption = f"It works in {narrow.name}, so its answers were allowed that type's rounding."
     adds = any(
         each.name in ("add", "fma", "atom", "red")
         and each.opcode.removesuffix("x2").endswith(f".{narrow.name}")
         for each in program.instructions().instructions
     )
-    assumed = (*program.assumed, assumption)
-    program = replace(program, works_in=narrow, adds_narrow=adds, assumed=assumed)
+    program = replace(_working_in(program, narrow), adds_narrow=adds)
     case = case_of(program, done.case.arrays, done.case.sizes)
     return None if verify(done.plan, case, done.answers)[0] else program
 
@@ -167,9 +193,10 @@ def _narrowest_floats(program: Program) -> DType | None:
     used = {
         m.removesuffix("x2") for each in instructions if each.name in names for m in each.modifiers
     }
+    only_floats = all(each.name == "f32" for each in arrays)
     for narrow in (DTYPES[name] for name in ("bf16", "f16", "f32") if name in used):
         # Doubles that a float cannot hold are ordinary data, where the formula would keep them.
-        if narrow in arrays or (is_inexact(program.tree) and narrow.name == "f32"):
+        if narrow in arrays or only_floats or (is_inexact(program.tree) and narrow.name == "f32"):
             return narrow
     return None
 

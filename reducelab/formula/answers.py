@@ -1,5 +1,6 @@
 """Compare a kernel's answers with the reference."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -79,7 +80,14 @@ def first_of_ties(output: Output, arrays: Mapping[str, Array], answer: Array) ->
 def _describe(
     name: str, answer: Array, right: Expected, tolerance: Array, row: int, wrong: int
 ) -> str:
-    message = f"{name} came out as {answer.flat[row].item()}, not {right.values[row].item()}"
+    got, wanted = answer.flat[row].item(), right.values[row].item()
+    if isinstance(got, bool):
+        wanted = bool(wanted)
+    elif isinstance(got, float) and 0 < tolerance[row] < abs(wanted) < np.inf:
+        # The digits beyond the tolerance mean nothing.
+        digits = 2 + math.ceil(math.log10(abs(wanted)) - math.log10(tolerance[row]))
+        got, wanted = (float(f"{each:.{digits}g}") for each in (got, wanted))
+    message = f"{name} came out as {got}, not {wanted}"
     if tolerance[row]:
         message += f" ± {tolerance[row]:.3g}"
     if answer.ndim:
@@ -89,9 +97,11 @@ def _describe(
 
 
 def _wrong_result(root: Root, message: str, n: int, *, in_any_order: bool) -> Finding:
-    rounding = f"Rounding in {root.number.name}" if root.number.floating else "Rounding"
+    rounding = f"Rounding in {root.number.name}"
     why = f"{rounding} cannot explain the difference, in any order of combining."
-    if not in_any_order:
+    if not root.number.floating or root.name in ("min", "max"):
+        why = "Nothing here rounds, so the answer must be exact in any order of combining."
+    elif not in_any_order:
         why = (
             f"{rounding} could move the answer this far only along a longer chain of additions "
             "than the launch seems to have."

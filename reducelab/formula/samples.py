@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import get_args
 
@@ -15,13 +16,14 @@ from reducelab.formula.input_shapes import USUAL_SCALARS
 from reducelab.formula.reference import Expected
 from reducelab.formula.sample_values import Range, ValueMaker
 from reducelab.formula.sample_values import Style as Style
-from reducelab.formula.tree import Node, Sizes, Tree, lengths
+from reducelab.formula.tree import Input, Sizes, Tree, lengths
 
 STYLES: tuple[Style, ...] = get_args(Style)
 NOT_FINITE: tuple[Style, ...] = ("masked-rows", "nan", "infinities")
 """Styles whose right answers may be NaN or infinite."""
 
-RANGES: tuple[Range, ...] = get_args(Range)
+Ranges = tuple[Range, ...]
+RANGES: Ranges = get_args(Range)
 MOST_TRIES = 24
 MOST_REDRAWN = 2**18
 """A longer input that proves little does so in every range, for the length of its sums."""
@@ -61,26 +63,17 @@ def sample(
     are those of `expect`.
     """
 
-    def attempt(at: Sizes, style: Style, ranges: dict[Node, Range]) -> Sample:
-        maker = ValueMaker(tree, at, style, np.random.default_rng(seed), works_in)
-        arrays = {each.name: maker.array(each, ranges[each]) for each in tree.inputs if each.shape}
-        for each in tree.inputs:
-            if not each.shape:
-                usual = USUAL_SCALARS.get(each.name, 0.5) if each.dtype.floating else 3
-                arrays[each.name] = np.asarray(
-                    (scalars or {}).get(each.name, usual), each.dtype.numpy
-                )
-        return Sample(arrays, expect(tree, arrays, works_in=works_in, depth=depth))
-
     needs_floats = style in ("fractions", "negative-zeros", "masked", *NOT_FINITE)
     if needs_floats and not any(each.dtype.floating and each.shape for each in tree.inputs):
         return None
-    small = {name: min(size, PROBE) for name, size in sizes.items()}
-    suitable = (each for each in _choices(tree, seed) if attempt(small, "plain", each).in_domain)
+    given = tuple(_scalar(each, scalars or {}) for each in tree.inputs if not each.shape)
+    sampler = _Sampler(tree, given, works_in, depth)
+    small = tuple((name, min(size, PROBE)) for name, size in sizes.items())
+    suitable = (each for each in _choices(tree, seed) if _suits(sampler, small, each))
     is_small = math.prod(lengths(tree.main_shape, sizes)) <= MOST_REDRAWN
     best = None
     for ranges in islice(suitable, len(RANGES) if style == "plain" else 1):
-        made = attempt(sizes, style, ranges)
+        made = sampler.draw(sizes, style, ranges, seed)
         if style in NOT_FINITE or (
             made.in_domain and not (style == "plain" and is_small and made.weak)
         ):
@@ -88,13 +81,38 @@ def sample(
         best = made if best is None or made.in_domain > best.in_domain else best
     if style != "plain":
         return None
-    return best or attempt(sizes, style, next(_choices(tree, seed)))
+    return best or sampler.draw(sizes, style, next(_choices(tree, seed)), seed)
 
 
-def _choices(tree: Tree, seed: int) -> Iterator[dict[Node, Range]]:
+@dataclass(frozen=True)
+class _Sampler:
+    tree: Tree
+    scalars: tuple[tuple[Input, float], ...]
+    works_in: DType | None
+    depth: int | None
+
+    def draw(self, sizes: Sizes, style: Style, ranges: Ranges, seed: int) -> Sample:
+        maker = ValueMaker(self.tree, sizes, style, np.random.default_rng(seed), self.works_in)
+        pairs = zip(self.tree.inputs, ranges, strict=True)
+        arrays = {each.name: maker.array(each, within) for each, within in pairs if each.shape}
+        arrays |= {each.name: np.asarray(value, each.dtype.numpy) for each, value in self.scalars}
+        return Sample(arrays, expect(self.tree, arrays, works_in=self.works_in, depth=self.depth))
+
+
+@lru_cache(maxsize=256)
+def _suits(sampler: _Sampler, sizes: tuple[tuple[str, int], ...], ranges: Ranges) -> bool:
+    return sampler.draw(dict(sizes), "plain", ranges, 0).in_domain
+
+
+def _scalar(node: Input, given: Mapping[str, float]) -> tuple[Input, float]:
+    usual = USUAL_SCALARS.get(node.name, 0.5) if node.dtype.floating else 3
+    return node, given.get(node.name, usual)
+
+
+def _choices(tree: Tree, seed: int) -> Iterator[Ranges]:
     """One range for all the inputs, and then mixtures, which sqrt(x - y) needs."""
     for each in RANGES:
-        yield dict.fromkeys(tree.inputs, each)
+        yield (each,) * len(tree.inputs)
     random = np.random.default_rng(seed)
     for _ in range(MOST_TRIES * (len(tree.inputs) > 1)):
-        yield {each: RANGES[random.integers(4)] for each in tree.inputs}
+        yield tuple(RANGES[random.integers(4)] for _ in tree.inputs)

@@ -113,6 +113,18 @@ class Tree:
         dims += [node.name for node in self.nodes if isinstance(node, Size)]
         return tuple(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))
 
+    def extreme_beside(self, node: Node) -> int | None:
+        """For an argmin or an argmax: which output is the value that it points to, if any is."""
+        if isinstance(node, Reduce) and node.op.name in ("argmin", "argmax"):
+            wanted = node.op.name.removeprefix("arg"), node.operands, node.axes
+            for index, other in enumerate(each.node for each in self.outputs):
+                if (
+                    isinstance(other, Reduce)
+                    and (other.op.name, other.operands, other.axes) == wanted
+                ):
+                    return index
+        return None
+
     def sizes_for(self, shape: tuple[int, ...]) -> dict[str, int]:
         """The sizes that make `main_shape` this shape."""
         sizes: dict[str, int] = {}

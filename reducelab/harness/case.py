@@ -17,6 +17,7 @@ from reducelab.formula.ops import SUMS, Op
 from reducelab.formula.reference import Array, Expected, as_rows, reference
 from reducelab.formula.samples import Style
 from reducelab.harness.arrays import make_inputs, packed, work_out_answers
+from reducelab.harness.first_pass import require_room
 from reducelab.harness.layout import Layout, lay_out, normalise_axes
 from reducelab.harness.passes import Passes, Plan
 from reducelab.harness.planning import plan_launch, plan_passes
@@ -146,7 +147,12 @@ def attempting(
         # Uploaded afresh each time, since a kernel may work in place.
         given = case.arrays or {each.name: case.data for each in program.signature.inputs}
         for name, array in packed(program, given).items():
-            stack.callback(device.free, buffer := device.upload(array, name))
+            slot = next(each for each in program.signature.slots if each.name == name)
+            if slot.symbol:
+                require_room(slot, array.size)
+                device.write(buffer := device.variable(program.unit(), slot.symbol), array)
+            else:
+                stack.callback(device.free, buffer := device.upload(array, name))
             addresses[name] = buffer.address
         plan = plan_case(program, case, device.card, addresses, finish_on_host)
         passes = stack.enter_context(Passes(plan, device))
@@ -199,6 +205,8 @@ def verify(
         return wrong, max((float(b[np.isfinite(b)].max(initial=0)) for b in bounds), default=0)
     if op.name in SUMS and program.number.floating and _may_round(program, case):
         expected = (_with_rounding(op, case),)
+        if program.works_in:
+            expected = (replace(expected[0], number=program.works_in),)
     # One thread may do a whole block's work. reduction.cuh's tuples are held to a tree's error.
     serial = op.scalar or program.compiled_for
     for depth in (plan.depth, plan.worst_depth) if serial else (plan.depth,):
@@ -212,6 +220,8 @@ def _may_round(program: Program, case: Case) -> bool:
     """Long inputs count on cancellation to stay exact, which 16 bits have no room for."""
     if program.rounds or program.divides:
         return True
+    if program.works_in and case.expected[0].number != program.works_in:
+        return True  # the input was not made to be exact in that type
     if program.number.itemsize > 2:
         return False
     sizes = np.abs(as_rows(case.data, case.axes).astype(np.float64))

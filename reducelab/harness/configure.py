@@ -22,6 +22,7 @@ from reducelab.harness.settings import DEFAULT_BLOCK, DEFAULT_DTYPE, DEFAULT_OP,
 from reducelab.harness.signature import slots_of
 from reducelab.harness.tasks import needs_a_tuple, with_formula, with_no_formula, with_op
 from reducelab.harness.tiling import with_tiling
+from reducelab.harness.variables import variable_slots
 from reducelab.sim.ptx.pointers import pointer_uses
 
 _TEXT_FLAGS = ("computes", "block", "grid", "shared", "multiple_of")
@@ -54,6 +55,7 @@ def configure(file: KernelFile, settings: Settings) -> Program:
     _check_ranges(program)
     program = replace(program, parameters=_parameters(program))
     slots = slots_of(program.parameters, pointer_uses(program.instructions()))
+    slots += variable_slots(program, slots)
     binder = Binder(f"{file.name}: {kernel}", slots, line)
     if deep := [each.name for each in slots if each.parameter.depth > 1]:
         raise ReducelabError(f"{binder.title} takes {deep[0]}, an array of pointers: try `exec`")
@@ -63,6 +65,9 @@ def configure(file: KernelFile, settings: Settings) -> Program:
         program = with_formula(program, binder, line.computes)
     else:
         program = with_op(program, binder, spelling)
+    results = [each.slot for each in program.signature.results]
+    if not line.output and any(each.symbol and each.parameter.count == 1 for each in results):
+        program = replace(program, output="total")
     element = program.op.dtype.name
     if settings.dtype is not None and element != dtype.name:
         raise ReducelabError(

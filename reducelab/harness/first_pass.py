@@ -102,6 +102,12 @@ def arguments(
     return tuple(bound)
 
 
+def require_room(slot: Slot, length: int) -> None:
+    """Other arrays are made to measure, but a variable has the length that it was declared with."""
+    if slot.symbol and length > (room := slot.parameter.count * slot.parameter.width):
+        raise BadSize(f"{slot.name} holds {room:,} elements, and not {length:,}")
+
+
 def merging_op(program: Program, index: int) -> Op | None:
     """What combines a result's partial values, if blocks can each leave one."""
     if program.tree is None:
@@ -128,8 +134,9 @@ def _results(program: Program, sizes: Mapping[str, int], geometry: Geometry) -> 
         if slot.name in dict(signature.lengths):
             room = max(size, length_of(program, slot, sizes, geometry))
             size = room if partial else size  # such as one for each warp
+        require_room(slot, room)
         adds = "atomic" in slot.uses or (op is not None and "read" in slot.uses)
-        out = Output(slot.name, dtype, size, room=room, partial=partial)
+        out = Output(slot.name, dtype, size, room=room, partial=partial, symbol=slot.symbol)
         if not partial and (adds or (not shape and not program.tree)):
             start = starts.setdefault(slot.name, np.zeros(room, dtype))
             start[member.field or ...] = op.identity() if op else 0

@@ -32,6 +32,8 @@ class Output:
     """Its length, if that is more than the `size` that the answer takes."""
     partial: bool = False
     """Whether it holds a value for each block, still to be combined."""
+    symbol: str = ""
+    """If it is a `__device__` variable, which has its memory already."""
 
     @property
     def nbytes(self) -> int:
@@ -119,6 +121,7 @@ class Passes:
     device: Device
     launches: list[Launch] = field(default_factory=list, init=False)
     buffers: dict[str, Buffer] = field(default_factory=dict, init=False)
+    _allocated: list[Buffer] = field(default_factory=list, init=False)
 
     def __enter__(self) -> Self:
         addresses = dict(self.plan.inputs)
@@ -126,7 +129,7 @@ class Passes:
             for planned in self.plan.passes:
                 fresh = [out for out in planned.outputs if out.name not in self.plan.inputs]
                 for out in fresh:
-                    self.buffers[out.name] = self._allocate(out)
+                    self.buffers[out.name] = self._allocate(out, planned.unit)
                     addresses[out.name] = self.buffers[out.name].address
                 launch = Launch(
                     planned.unit,
@@ -143,8 +146,8 @@ class Passes:
         return self
 
     def __exit__(self, *_: object) -> None:
-        while self.buffers:
-            self.device.free(self.buffers.popitem()[1])
+        while self._allocated:
+            self.device.free(self._allocated.pop())
 
     def download(self, output: Output) -> NDArray[Any]:
         address = self.plan.inputs.get(output.name) or self.buffers[output.name].address
@@ -168,8 +171,15 @@ class Passes:
         assert tree
         output, named = self.plan.last_output(member.slot.name), tree.outputs[index]
         values = self.download(output)[member.field or ...]
-        if output.partial and isinstance(named.node, Reduce):
-            values = merge_partials(named.node.op.accumulating_in(named.dtype), values)
+        if output.partial and isinstance(node := named.node, Reduce):
+            if (beside := tree.extreme_beside(node)) is None:
+                values = merge_partials(node.op.accumulating_in(named.dtype), values)
+            else:  # the index of the block with the best value, and of equal ones the smallest
+                _, slot, part = self.plan.program.signature.results[beside]
+                own = next(each for each in self.plan.passes[0].outputs if each.name == slot.name)
+                order = np.argsort(values)
+                best = getattr(self.download(own)[part or ...][order], node.op.name)()
+                values = values[order[[best]]]
         return values.reshape(self.plan.result_shapes[index])
 
     def _resident(self, launch: Launch) -> Launch:
@@ -181,10 +191,15 @@ class Passes:
             grid[longest] = max(1, grid[longest] * most // math.prod(grid))
         return replace(launch, grid=(grid[0], grid[1], grid[2]))
 
-    def _allocate(self, out: Output) -> Buffer:
+    def _allocate(self, out: Output, unit: Unit) -> Buffer:
+        if out.symbol:
+            return self.device.variable(unit, out.symbol)
         if out.start and not out.resets:
-            return self.device.upload(np.frombuffer(out.start, np.uint8).copy(), out.name)
-        return self.device.allocate(out.nbytes, out.name)
+            buffer = self.device.upload(np.frombuffer(out.start, np.uint8).copy(), out.name)
+        else:
+            buffer = self.device.allocate(out.nbytes, out.name)
+        self._allocated.append(buffer)
+        return buffer
 
 
 def _packed(argument: Argument, addresses: Mapping[str, int]) -> np.generic:

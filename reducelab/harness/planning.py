@@ -110,7 +110,9 @@ def _needs_wide_index(program: Program, layout: Layout) -> bool:
 def _with_parameters(program: Program) -> Program:
     parameters = compile_ptx(program.unit()).parameters
     slots = tuple(
-        replace(slot, parameter=parameters[slot.position]) if "." not in slot.name else slot
+        replace(slot, parameter=parameters[slot.position])
+        if "." not in slot.name and not slot.symbol
+        else slot
         for slot in program.signature.slots
     )
     signature = program.signature
@@ -141,6 +143,7 @@ def _unit_for_partials(program: Program) -> Unit | None:
     signature, own_line = program.signature, program.file.source.launch_for(program.kernel)
     any_grid = "card" in (program.grid, own_line and own_line.grid)
     plain = [text for _, text in signature.scalars] == [*signature.axes] and not signature.scratch
+    plain &= not any(each.symbol for each in signature.slots)
     if not plain or max(signature.multiples) > 1 or signature.pinned or signature.lengths:
         return None
     if program.block_shape or isinstance(program.shared, tuple) or isinstance(program.grid, tuple):

@@ -59,7 +59,7 @@ class Program:
     rounds: bool = False
     """Whether it rounds even on input that plain additions would sum exactly."""
     works_in: DType | None = None
-    """The narrowest floats that its answers to a formula may have been rounded to."""
+    """The narrowest floats that its answers may have been rounded to."""
     adds_narrow: bool = False
     """Whether its running sums are of that type too."""
 

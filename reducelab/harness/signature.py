@@ -19,7 +19,7 @@ Form = Literal["whole", "matrix", "axes", "formula", "unknown"]
 
 @dataclass(frozen=True)
 class Slot:
-    """A parameter, or a field of a struct that is passed by value."""
+    """A parameter, or a field of a struct that is passed by value. Or a `__device__` variable."""
 
     name: str
     """Such as `x`, or `params.x`."""
@@ -30,6 +30,8 @@ class Slot:
     """Within that parameter."""
     uses: frozenset[Use] = frozenset()
     """What the kernel may do to the memory that it points to."""
+    symbol: str = ""
+    """A variable's name in the PTX. Its length is its `parameter.count`."""
 
     @property
     def short_name(self) -> str:
@@ -107,7 +109,7 @@ class Signature:
     def scratch(self) -> list[Slot]:
         """The arrays that are neither inputs nor results."""
         named = {each.slot for each in (*self.inputs, *self.results)}
-        return [each for each in self.slots if each.parameter.pointer and each not in named]
+        return [s for s in self.slots if s.parameter.pointer and not s.symbol and s not in named]
 
     def is_free(self, axis: int) -> bool:
         name = self.axes[axis]

@@ -1,6 +1,7 @@
 """What a kernel is to compute, in its own types: an op, a formula, or nothing that is known."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from reducelab.compiler.ptx import Parameter
@@ -12,10 +13,7 @@ from reducelab.formula.tree import Input, Reduce
 from reducelab.harness.binding import Binder
 from reducelab.harness.kernels import stage_for_tuples
 from reducelab.harness.layout import LAYOUT_BYTES
-from reducelab.harness.program import (
-    Program,
-    holds,
-)
+from reducelab.harness.program import Program, holds
 from reducelab.harness.settings import DEFAULT_OP
 from reducelab.harness.signature import Member, Signature
 
@@ -53,7 +51,8 @@ def with_formula(program: Program, binder: Binder, text: str) -> Program:
                 and all(slot != each.slot for each in signature.inputs)
             ):
                 binder.assumed.append(f"Assumed that the host sets {name} to the identity first.")
-        combines = all(_has_partials(each.node) for each in tree.outputs if not each.node.shape)
+        single = (each.node for each in tree.outputs if not each.node.shape)
+        combines = all(_has_partials(n) or tree.extreme_beside(n) is not None for n in single)
         if not combines and program.line.output == "partials":
             raise ReducelabError(f"{binder.title}: this formula has no partials: drop output=")
         if not (combines and program.leaves_one_value):
@@ -76,6 +75,11 @@ def _with_main_type(program: Program) -> Program:
 
 
 def with_op(program: Program, binder: Binder, spelling: str) -> Program:
+    written = [each.parameter for each in binder.slots if each.uses == {"write"} and each.number]
+    if program.op.name in ARGS and len(written) == 2:  # an array of values, and one of indices
+        value = min(written, key=_is_index)
+        rest = tuple(each for each in binder.slots if each.parameter is not value)
+        return _with_pair(program, binder, replace(binder, slots=rest).op(), written)
     if _takes_layout(program):
         slots = tuple(each for each in binder.slots if each.position < 2)
         first, second = (Member(each.name, each) for each in slots)
@@ -89,16 +93,29 @@ def with_op(program: Program, binder: Binder, spelling: str) -> Program:
     if op.name in (*ARGS, "var") and not program.file.uses_macros:
         has_rows, fields = signature.form == "matrix", out.parameter.fields
         one_answer = has_rows or program.output == "total" or program.grid == 1
-        array = f"{source[0].slot.short_name}[{', '.join(map(str, signature.axes))}]"
-        operand = f"({array}, axis=1)" if has_rows else f"({array})"
         only_index = op.name in ARGS and out.parameter.dtype[0] in "iu" and not program.line.output
         if out.parameter.dtype in DTYPES and (one_answer or only_index):
-            return with_formula(program, binder, f"{out.short_name} = {op.name}{operand}")
-        if op.name in ARGS and len(fields) == 2 and one_answer and not _in_order(out.parameter, op):
-            value, index = (each.name for each in sorted(fields, key=_is_index))
-            text = f"{value}, {index} = {op.name[3:]}{operand}, {op.name}{operand}"
-            return with_formula(program, binder, text)
+            return with_formula(
+                program, binder, f"{out.short_name} = {op.name}{_operand(signature)}"
+            )
+        if op.name in ARGS and len(fields) == 2 and not _in_order(out.parameter, op):
+            return _with_pair(program, binder, signature, fields)
     return _follow_types(replace(program, signature=signature), op)
+
+
+def _with_pair(
+    program: Program, binder: Binder, signature: Signature, pair: Iterable[Parameter]
+) -> Program:
+    """An argmin or an argmax whose values and indices are not laid out as the op's own."""
+    value, index = (each.name for each in sorted(pair, key=_is_index))
+    name, operand = program.op.name, _operand(signature)
+    text = f"{value}, {index} = {name.removeprefix('arg')}{operand}, {name}{operand}"
+    return with_formula(program, binder, text)
+
+
+def _operand(signature: Signature) -> str:
+    array = f"{signature.inputs[0].slot.short_name}[{', '.join(map(str, signature.axes))}]"
+    return f"({array}, axis=1)" if signature.form == "matrix" else f"({array})"
 
 
 def _is_index(field: Parameter) -> tuple[bool, bool]:

@@ -26,11 +26,16 @@ _POINTER_SOURCES = {
 
 def pointer_uses(program: Program) -> dict[int, set[Use]]:
     """By a parameter's position: what the kernel may do to the memory that it points to."""
-    positions = {parameter.name: k for k, parameter in enumerate(program.parameters)}
-    uses: dict[int, set[Use]] = {}
+    uses = variable_uses(program)
+    return {k: uses[each.name] for k, each in enumerate(program.parameters) if each.name in uses}
+
+
+def variable_uses(program: Program) -> dict[str, set[Use]]:
+    """The same by name in the PTX, for variables as well."""
+    uses: dict[str, set[Use]] = {}
     for access, arrays in accessed_arrays(program).items():
-        for name in arrays & positions.keys():
-            uses.setdefault(positions[name], set()).add(USES[access.name])
+        for name in arrays:
+            uses.setdefault(name, set()).add(USES[access.name])
     return uses
 
 

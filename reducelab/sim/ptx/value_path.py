@@ -41,10 +41,15 @@ class ValuePath(NamedTuple):
         return tuple(dict.fromkeys(self.loads + self.combines + self.stores))
 
 
-def value_path(program: Program, inputs: Collection[int], outputs: Collection[int]) -> ValuePath:
-    """`inputs` and `outputs` are the positions of pointer parameters."""
+def value_path(
+    program: Program, inputs: Iterable[int | str], outputs: Iterable[int | str]
+) -> ValuePath:
+    """`inputs` and `outputs` are the positions of pointer parameters, or variables' symbols."""
     arrays = accessed_arrays(program)
-    read, written = ({program.parameters[k].name for k in each} for each in (inputs, outputs))
+    read, written = (
+        {k if isinstance(k, str) else program.parameters[k].name for k in each}
+        for each in (inputs, outputs)
+    )
     loads = {i for i, names in arrays.items() if i.name in LOADS and names & read}
     stores = {i for i, names in arrays.items() if i.name not in LOADS and names & written}
     suppliers = _suppliers(program)

@@ -28,7 +28,10 @@ parts:
   - caption: Your turn
     chapters:
       - file: further/own-kernel
+      - file: further/own-program
+      - file: further/testing
       - file: further/own-op
+      - file: further/optimise
       - file: further/schedules
       - file: further/ptx
       - file: exercises

@@ -26,6 +26,6 @@ def test_the_host_script_runs_under_pycuda(standin, tmp_path):
 
     assert run.returncode == 0, run.stderr
     total = np.random.default_rng(0).integers(1, 10, 1_000_003).sum()
-    assert re.fullmatch(rf"sum {total}, in [\d.]+ ms\n", run.stdout)
+    assert re.fullmatch(rf"sum {total}, in [\d.]+ ms; NumPy says {total}\n", run.stdout)
     grids = [call["grid"][0] for call in run.calls if call["call"] == "reduce"]
-    assert grids == [3907, 16, 1] * 2
+    assert grids == [3907, 16, 1]

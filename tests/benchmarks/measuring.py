@@ -34,7 +34,8 @@ class Bench:
             process = subprocess.Popen(
                 [str(word) for word in command],
                 cwd=cwd or self.folder,
-                env=os.environ | {"REDUCELAB_CACHE": str(cache)},
+                # An installed package has its bytecode, so a checkout must be let keep it too.
+                env=os.environ | {"REDUCELAB_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": ""},
                 stdout=output,
                 stderr=output,
             )

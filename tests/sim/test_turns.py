@@ -119,6 +119,10 @@ TILES = {
     "one thread adds the tile": """tile[t] = x; __syncthreads();
         if (!t) for (int r = 0; r < blockDim.x; r++) s += tile[r];
         __syncthreads();""",
+    "two threads each do their own": """tile[t] = x; __syncthreads();
+        if (t == 5) for (int r = 0; r < blockDim.x; r++) s = fmaxf(s, tile[r] * x);
+        else if (t == 63) g[j] = s += tile[t - 1] * t;
+        __syncthreads();""",
 }
 FAULTY_TILES = {
     "no barrier between turns": f"{SUM_TREE} s += tile[0];",
@@ -154,7 +158,7 @@ def test_other_observers_learn_the_same_and_do_not_slow_it(monkeypatch):
     data = np.random.default_rng(0).integers(0, 4, 3000, np.int32)
 
     def watch():
-        observers = loads, _ = BlockLoads("in"), Patterns()
+        observers = loads, _ = BlockLoads("in"), Patterns(2, ["in"])
         work = run(body, data=data, grid=3, block=2, observers=observers)[1].work
         return work, loads.busiest()
 

@@ -44,6 +44,8 @@ class Node:
     instruction: Instruction | None = None
     when: str = ALWAYS
     """For an access to memory, a barrier or a shuffle: the condition under which it is made."""
+    matters: str = ALWAYS
+    """For arithmetic: outside this condition, which no turn changes, its result is never used."""
     follows: "Node | None" = None
     """Where threads share memory across barriers, the access before it."""
     choice: tuple[str, str, str] | None = None
@@ -88,6 +90,8 @@ class Body:
         for node in self.nodes:
             origins = self.origins([*node.reads.values(), node.when, node.follows])
             self._origins.update(dict.fromkeys([node, *node.writes.values()], origins))
+            if self.origins([node.matters]):
+                node.matters = ALWAYS
         self.ancestors = cache(self._ancestors)
 
     def origins(self, values: Iterable[str | Node | None]) -> frozenset[str]:
@@ -137,7 +141,9 @@ class Body:
         writes = {name: f"{name}'{next(self._numbers)}" for name in instruction.writes}
         names.update(writes)
         self.nodes.append(node := Node(step, reads, writes, instruction))
-        if not node.is_arithmetic:
+        if node.is_arithmetic:
+            node.matters = when
+        else:
             node.when = when
         match instruction.name, instruction.sources:
             case "selp", [Register(chosen), Register(other), Register(condition, _, False)]:

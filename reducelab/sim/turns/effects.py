@@ -38,7 +38,7 @@ class Effects:
         entered = [
             (entry, lanes, layouts.turns_with(lanes))
             for entry in stretch.body.entries
-            if (lanes := stretch.lanes.where(values[entry.when]))
+            if (lanes := stretch.rehearsal.where(entry.when))
         ]
         path = [(entry.block, turns == stretch.turns) for entry, _, turns in entered]
         if not all(observer.takes_turns_together(path) for observer in batch.observers):
@@ -58,7 +58,7 @@ class Effects:
                 observer.on_turns_access(made.access, made.values)
         for (block, when, branch), lanes, turns in entered:
             visits[block.index] += turns
-            taken = branch and stretch.lanes.where(values[branch])
+            taken = branch and stretch.rehearsal.where(branch)
             divides = taken and taken.count < lanes.count
             rest = divides and branch and stretch.lanes.where(values[when] & ~values[branch])
             for observer in batch.observers:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,9 @@ def fold(
     ufunc, nothing = (np.multiply, 1.0) if forms == {True} else (np.add, -0.0)
     links = _taken(chain, rehearsal.values)
     anywhere = by_turn(reduce(np.logical_or, (taken for *_, taken in links))).any(axis=0)
-    busy = (slice(None), ...) if anywhere.all() else (slice(None), anywhere)
+    busy: tuple[Any, ...] = (slice(None), ...) if anywhere.all() else (slice(None), anywhere)
+    if np.count_nonzero(anywhere) == 1:  # slices give views, where a mask would copy
+        busy = (slice(None), *(slice(k, k + 1) for k in np.argwhere(anywhere)[0]))
     firsts = starts[busy]
     if not firsts.size:
         return

@@ -9,7 +9,7 @@ from reducelab.sim.batch import Batch
 from reducelab.sim.events import Access, Barrier, Observer
 from reducelab.sim.faults import Faults
 from reducelab.sim.frame import Frame
-from reducelab.sim.lanes import Lanes, Value, assemble
+from reducelab.sim.lanes import Lanes, Value, assemble, within
 from reducelab.sim.operands import elements
 from reducelab.sim.ptx.syntax import Instruction, Register
 from reducelab.sim.region import Region
@@ -55,6 +55,14 @@ class Rehearsal(Batch, Observer):
         self.met: dict[Node, Barrier] = {}
         self._node: Node
         self._done: set[Node] = set()
+        self._lanes_of: dict[str, tuple[Value, Lanes | None]] = {}
+
+    def where(self, name: str) -> Lanes | None:
+        """The lanes in which a condition holds. Many nodes have the same one."""
+        condition, known = self.values[name], self._lanes_of.get(name)
+        if not known or known[0] is not condition:
+            known = self._lanes_of[name] = condition, self.lanes.where(condition)
+        return known[1]
 
     def run(self, nodes: Iterable[Node]) -> None:
         """Those of the nodes that have not run yet."""
@@ -68,24 +76,39 @@ class Rehearsal(Batch, Observer):
     def rerun(self, nodes: Iterable[Node]) -> None:
         values, whole = self.values, self.lanes
         for node in nodes:
-            self._node, lanes = node, whole.where(values[node.when])
+            self._node, lanes = node, self.where(node.when)
             self._done.add(node)
             self.launch.work += _WORK_OF_A_NODE + whole.area // _LANES_IN_A_UNIT_OF_WORK
             if not lanes:
                 values.update(zip(node.writes.values(), _zeros(node), strict=True))
                 continue
             frame = Frame(self, lanes, {}, set())
+            row = self._only_row(node)
             for register, name in node.reads.items():
                 value = values[name]
+                if row and type(value) is np.ndarray and value.ndim and len(value) > 1:
+                    value = value[row]
                 frame[register] = value if lanes is whole else narrow(value, whole, lanes)
             node.step(frame)
             if frame.tainted:
                 raise Abandoned
             for register, name in node.writes.items():
                 value = frame[register]
-                values[name] = (
-                    value if lanes is whole else assemble(whole, [(lanes, plain(value))], 0)
-                )
+                if lanes is whole:
+                    values[name] = value
+                elif lanes.shape == (1, whole.shape[1]) and lanes.active is None:
+                    values[name] = plain(value)  # The other threads never use it.
+                else:
+                    values[name] = assemble(whole, [(lanes, plain(value))], 0)
+
+    def _only_row(self, node: Node) -> slice | None:
+        """Under `if (t == 0)`, one thread's arithmetic stands for all."""
+        if node.matters == ALWAYS or node.matters not in self.values:
+            return None
+        if not (lanes := self.where(node.matters)) or lanes.rows.size > 1:
+            return None
+        first = int(within(lanes.rows, self.lanes.rows).index[0])
+        return slice(first, first + 1)
 
     def region(self, slot: int) -> Region | None:
         found = self._real.region(slot)

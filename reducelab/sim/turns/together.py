@@ -39,6 +39,8 @@ class _Outlook:
     turns: int = MOST_LANES
     longest: int = 0
     """The most times that it has gone round since it was entered, on any occasion."""
+    tables: int = 0
+    """How many of the last stretch's values differed from thread to thread and turn to turn."""
     entries: int = 0
     began: int = 0
 
@@ -64,9 +66,10 @@ class TurnsTogether:
             outlook.next_try = 2 * done
             return False
         branches = any(entry.when != ALWAYS for entry in body.entries)
+        tables = max(outlook.tables or len(body.nodes), len(body.nodes) // 4) + 1
         turns = min(
             outlook.turns,
-            min(MOST_LANES, _MOST_VALUES // (len(body.nodes) + 1)) // frame.lanes.area,
+            min(MOST_LANES, _MOST_VALUES // tables) // frame.lanes.area,
             (_MOST_COLUMNS_WITH_BRANCHES if branches else _MOST_COLUMNS) // frame.lanes.shape[1],
             self._watchdog.turns_to_checkpoint(turn),
         )
@@ -76,7 +79,7 @@ class TurnsTogether:
         at_exit = False
         while turns >= fewest:
             try:
-                self._run(body, frame, turns)
+                outlook.tables = self._run(body, frame, turns)
             except Shorter as shorter:
                 turns, at_exit = shorter.turns, shorter.at_exit
                 if not at_exit:
@@ -103,8 +106,11 @@ class TurnsTogether:
         body = _plain_body(turn, self._batch.launch.program.dataflow, trips)
         return body if body and frame.tainted.isdisjoint(body.inputs) else None
 
-    def _run(self, body: Body, frame: Frame, turns: int) -> None:
-        """A load may see a store of the same stretch. What it sees is guessed, then confirmed."""
+    def _run(self, body: Body, frame: Frame, turns: int) -> int:
+        """A load may see a store of the same stretch. What it sees is guessed, then confirmed.
+
+        Gives the number of whole tables that it took.
+        """
         guesses: Guesses = {}
         for attempt in range(_MOST_REHEARSALS):
             self._batch.launch.work += _WORK_OF_A_STRETCH
@@ -120,6 +126,8 @@ class TurnsTogether:
         for register, end in body.carried.items():
             frame[register] = stretch.layouts.in_last_turn(stretch.values[end])
         frame.written.update(body.carried)
+        shape = stretch.lanes.shape
+        return sum(getattr(value, "shape", ()) == shape for value in stretch.values.values())
 
 
 @lru_cache(maxsize=32)

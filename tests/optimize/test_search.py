@@ -135,6 +135,15 @@ def test_the_first_stage_is_cured_of_its_divergence_first():
     assert techniques(steps)[:3] == ["yours", "sequential-addressing", "grid-stride"]
 
 
+def test_an_atomic_in_every_thread_is_named_as_the_bottleneck():
+    source = """__global__ void add(const float* in, float* total, int n) {
+        int i = blockIdx.x * 128 + threadIdx.x;
+        if (i < n) atomicAdd(total, in[i]);
+    }"""
+    second = optimized(source, n="256K")[1]
+    assert (second.technique, second.bottleneck) == ("one-total-per-block", "atomics")
+
+
 def test_a_notebook_shows_the_plot_and_every_diff_as_text():
     steps = optimized("sum(x < y)", n="4K")
     page = steps._repr_html_()

@@ -61,7 +61,7 @@ def figures(trial: Trial) -> dict[str, float]:
         "instructions": count["warp_instructions"],
         "shared loads": count["shared_loads"],
         "barriers": count["barriers"],
-        "atomics": count["atomics"],
+        "atomics": count["global_atomic_lanes"] + count["shared_atomic_lanes"],
         "divergent branches": count["divergent_branches"],
         "bank conflicts": count["bank_conflicts"],
         "shared loads in a row": count["block_shared_loads"] / trial.blocks,

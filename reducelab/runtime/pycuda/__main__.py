@@ -42,12 +42,13 @@ def main(request: Request, journal: BinaryIO) -> None:
     sys.path.insert(0, str(request.path.resolve().parent))
     try:
         _run(path)
-    except SystemExit as exit:
-        if not exit.code:
-            session.context.finish()
+    except SystemExit:
+        session.context.finish()
         raise
     except Exception as error:
         _explain(error, session.log)
+        if isinstance(error, AssertionError):  # it has read its answer, and found it wrong
+            session.context.finish()
         sys.exit(1)
     session.context.finish()
 

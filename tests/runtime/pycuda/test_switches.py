@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 
 import reducelab
+from tests.runtime.pycuda.test_scripts import HEAD, WRONG
 
 SETUP = '''\
 import numpy as np, pycuda.autoinit, pycuda.driver as cuda
@@ -63,6 +65,20 @@ def test_a_slow_script_is_stopped_but_not_blamed(tmp_path, text):
     done = execute(tmp_path, text, "--json", "--timeout", "1.6")
     (finding,) = json.loads(done.stdout)["findings"]
     assert (done.returncode, finding["kind"]) == (2, "unsupported")
+
+
+@pytest.mark.parametrize(
+    ("ending", "kinds"),
+    [
+        ("assert out[0] == 512", ["wrong-result"]),
+        ("raise SystemExit('wrong')", ["wrong-result"]),
+        ("1 / 0", []),  # it might have gone on to read the right buffer
+    ],
+)
+def test_a_script_that_rejects_its_own_answer_is_told_the_cause(tmp_path, ending, kinds):
+    body = textwrap.dedent(WRONG["the answer copied from the pass before"])
+    done = execute(tmp_path, HEAD + body + ending, "--json")
+    assert [finding["kind"] for finding in json.loads(done.stdout)["findings"]] == kinds
 
 
 def test_an_exception_is_pythons_own_report(tmp_path):

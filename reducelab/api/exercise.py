@@ -57,9 +57,13 @@ def exercise(
     if here:
         here.note_checked([chosen])
     report = ExerciseReport(done, _next_hint(chosen, here) if hint else None)
-    if explain and done.text and mark.status != "compile-error":
+    if explain and chosen.predict and not mark.passed:
+        report.explanation = [["The costs are the answer, so they come once you have it right."]]
+    elif explain and done.text and mark.status != "compile-error":
         try:
-            report.explanation = checking.explain(done.text).lines()
+            # Its advice is left out, since that would change the launch line or copy a stage.
+            costs = checking.explain(done.text).cost_lines()
+            report.explanation = costs or [["Its costs can be counted once it runs to the end."]]
         except ReducelabError as error:
             report.explanation = [[f"It cannot be explained yet: {error}"]]
     return report

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.pack import BUILT_IN
 from reducelab.compiler.cpp.syntax import bare_code, without_comments
 from reducelab.compiler.ptx import compile_ptx
@@ -38,10 +39,11 @@ def bare(text: str) -> bytes:
     return b"".join(without_comments(text.encode()).split())
 
 
-def is_public_solution(text: str, stem: str) -> bool:
+def is_public_solution(text: str, exercise: Exercise) -> bool:
     """To the letter, since an honest answer with one slip may differ from it by little else."""
-    path = BUILT_IN / stem / "solution.cu"
-    return path.is_file() and bare(text) == bare(path.read_text("utf-8"))
+    path = BUILT_IN / exercise.stem / "solution.cu"
+    public = path.read_text("utf-8") if path.is_file() else ""
+    return bool(public) and bare(text) == bare(public) != bare(exercise.edited(public))
 
 
 def library_in(program: Program) -> str:

@@ -58,6 +58,8 @@ def judge(request: MarkRequest, empty_folder: Path) -> Mark:
         if (handed := Handed.read(text)) and exercise.handed and handed != exercise.handed:
             whose = f"{handed.student} (variant {handed.tag}), not to {exercise.handed.student}"
             return Mark("copied", f"This file was handed to {whose}.")
+        if exercise.handed and is_public_solution(text, exercise):
+            return Mark("copied", "This is the public solution, and not one for your variant.")
         mark = _edited_launch_line(exercise, text) or _judge_text(request, op, text, empty_folder)
     except CompileError as error:
         mark = Mark("compile-error", findings=tuple(error.findings))
@@ -112,8 +114,6 @@ def _judge_text(request: MarkRequest, op: Op | None, text: str, folder: Path) ->
         mark = replace(mark, untouched=True)
     elif checksum(code) in exercise.starters:
         mark = replace(mark, progress=0, message="This is another exercise's starter.")
-    elif exercise.handed and is_public_solution(text, exercise.stem):
-        mark = Mark("copied", "This is the public solution, which does not solve your variant.")
     elif mark.status in ("over-budget", "unsafe", "wrong") and (
         exercise.by_improvement or mark.score(exercise)
     ):

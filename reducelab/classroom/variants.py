@@ -23,9 +23,13 @@ def plain_id(student: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", student).lower().split())
 
 
-def class_code(seed: str) -> str:
+def check_seed(seed: str) -> None:
     if _is_class_code(seed):
-        raise ReducelabError(f"{seed} is a class code, not a seed; give it as --class-code")
+        raise ReducelabError(f"{seed} is no seed, but a class code, for `init --class-code`")
+
+
+def class_code(seed: str) -> str:
+    check_seed(seed)
     code = _digest(seed)[:8]
     return f"{code}-{_digest(code)[:3]}"
 

@@ -37,10 +37,11 @@ Seed = Annotated[
 def open_lab(pack: Path | None, edition: int | None, only: str | None, seed: str) -> "Lab":
     from reducelab.classroom.editions import open_pack
     from reducelab.classroom.lab import Lab
-    from reducelab.classroom.variants import require_variants
+    from reducelab.classroom.variants import check_seed, require_variants
 
     chosen = open_pack(pack, edition)
     if seed:
+        check_seed(seed)
         require_variants(chosen)
     return Lab(chosen, only, any_edition=not (pack or edition or seed), seed=seed)
 

@@ -68,6 +68,13 @@ class ExplainReport:
         faults = [] if self.ok else CheckReport(verdict).lines()
         if not profile or not verdict.program:
             return faults
+        return sections(faults, self.cost_lines(), self._conclusion(profile), _ranking(self.advice))
+
+    def cost_lines(self) -> list[Line]:
+        """The source beside its counters, with no advice. Empty if nothing could be counted."""
+        verdict, profile = self.explanation.verdict, self.explanation.profile
+        if not profile or not verdict.program:
+            return []
         title = f"{verdict.file.title}: {launch_words(verdict.program)}"
         blocks = f"{profile.blocks:,} block{'s' * (profile.blocks != 1)}"
         scope = f"Simulated counts for the first pass: n = {format_size(profile.n)}, in {blocks}."
@@ -77,12 +84,9 @@ class ExplainReport:
                 f"{format_size(profile.counted_n)}."
             )
         return sections(
-            faults,
             [*paragraph(title, "strong"), *paragraph(" ".join([scope, *verdict.notes]))],
             _listing(verdict.file.source.text, profile, self.advice[0].lines),
             paragraph(LEGEND, "quiet"),
-            self._conclusion(profile),
-            _ranking(self.advice),
         )
 
     def __repr__(self) -> str:

@@ -66,7 +66,10 @@ PYTHONPATH="$root/source" exec "$root/venv/bin/python" -P -m reducelab grade "$r
 
 
 def submitter(folder: Path) -> Student:
-    """Gradescope says who handed the folder in, in a file beside it."""
+    """Gradescope says who handed the folder in, in a file beside it.
+
+    Its documentation lists `email`. It leaves out `sid`, which published autograders rely on.
+    """
     student, metadata_file = one_student(folder), folder.parent / "submission_metadata.json"
     if not metadata_file.is_file():
         return student

@@ -31,7 +31,9 @@ def test_a_cell_is_checked_hinted_and_explained_with_no_folder(cli):
     assert (report.ok, report.score, report.explanation) == (False, 0, [])
     shown = [run_cell("exercise 4 --hint", code).hints for _ in range(2)]
     assert shown == [PACK.find("4").hints[:1], PACK.find("4").hints[:2]]
-    assert "bank" in repr(run_cell("exercise 4 --explain", code))
+    explained = repr(run_cell("exercise 4 --explain", code))
+    assert "div  bank" in explained
+    assert "grid=card" not in explained
     assert run_cell("exercise 4", solved("4")).ok
 
 
@@ -101,3 +103,8 @@ def test_notebooks_are_graded_and_never_run(cli, tmp_path):
     assert "is not a notebook" in graded["cut"]["notes"][1]
     assert graded["written"]["unused"] == [f"written.ipynb/{FILE} before cell 3"]
     assert not Path("ran").exists()
+
+
+def test_explaining_a_prediction_does_not_answer_it():
+    for code, shown in (started("26"), False), (solved("26"), True):
+        assert ("div  bank" in repr(reducelab.exercise(26, code, explain=True))) == shown

@@ -111,6 +111,7 @@ def test_a_class_code_gives_the_variant_but_not_its_model_answers(cli):
     ):
         assert cli("exercise", "init", *words, "--solutions").complaint
     assert not Path("own", FILE).exists()
+    assert "class code" in cli("exercise", "gradescope", "bundle.zip", "--seed", code).complaint
 
 
 def test_gradescope_holds_a_student_to_their_own_variant(cli, tmp_path):

@@ -22,6 +22,8 @@ class Clock:
 
     def __init__(self) -> None:
         self.now_us = 0.0
+        self.readings = 0
+        """How many times the host has asked for the time between two events."""
         self._streams = {DEFAULT_STREAM: 0.0}
         self._engines: dict[Engine, float] = defaultdict(float)
         self._events: dict[int, float | None] = {}
@@ -62,6 +64,7 @@ class Clock:
         self.now_us = self._ready(stream or DEFAULT_STREAM)
 
     def elapsed_ms(self, start: int, stop: int) -> float:
+        self.readings += 1
         first, last = self._time_of(start), self._time_of(stop)
         if first is None or last is None:
             raise CudaError(Status.INVALID_HANDLE, "an event was never recorded")

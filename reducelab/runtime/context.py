@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from xxhash import xxh3_128_digest as digest_of
 
 from reducelab.devices.card import Card
 from reducelab.devices.model.estimate import LAUNCH_US, SUSTAINED_SHARE
@@ -137,6 +138,12 @@ class Context:
         time_us = LAUNCH_US + nbytes / (SUSTAINED_SHARE * self.card.bandwidth_gbs * 1e3)
         self.clock.spend(time_us, stream)
         return time_us
+
+    def what_host_sees(self, copies_before: int) -> bytes:
+        """A digest. Device memory counts only if there have been more copies out than that."""
+        copies = self.copies_out > copies_before
+        digests = sorted(each.digest() for each in self.memory if copies or each.is_shared)
+        return digest_of(b"".join(digests) + str(self.clock.readings).encode())
 
     def finish(self) -> None:
         """The program has ended, so whatever it has not read it never will."""

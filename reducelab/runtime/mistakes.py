@@ -69,7 +69,8 @@ def _explained(
     if stray := re.search(r"address (0x\w+), which belongs to no array", finding.message):
         return _stray(finding, stray, memory)
     name = finding.details.get("variable")
-    if finding.details.get("space") == "shared" and f"({call.shared:,} bytes)" in finding.message:
+    in_shared = finding.kind == "out-of-bounds" and finding.details.get("space") == "shared"
+    if in_shared and call.shared in (prod(call.block), 2 * prod(call.block)):
         fix = f"The launch gives it {call.shared:,} bytes: that size is not a count of elements."
         return replace(finding, fix=f"{fix} {finding.fix}"), []
     buffer = next((each for each in call.buffers if each.name == name), None)
@@ -87,12 +88,12 @@ def _explained(
         return replace(finding, fix=fix), [site, buffer.site]
     if "atomically updates" in finding.message:
         fix = f"The kernel adds to what {name} holds, so set it to the identity before the launch."
-        fix += " Out sends nothing to the card: use InOut." * buffer.only_out
     else:
         fix = (
             f"Fill or clear {name} before this launch, and check that it is the buffer, and the "
             "length, that you meant to pass."
         )
+    fix += " Out sends nothing to the card: use InOut." * buffer.only_out
     return replace(finding, fix=fix), [buffer.site]
 
 

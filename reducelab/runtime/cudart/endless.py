@@ -4,45 +4,43 @@ It is looked at while it waits in a call. All its registers that matter are then
 """
 
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_128
 
+from reducelab.runtime.context import Context
 from reducelab.runtime.cudart.process import BadHostAddress, Process
 from reducelab.sim.region import FIRST_DEVICE_SLOT, FIRST_LOCAL_SLOT, SLOT_BITS, base_of
 
 _WRITABLE = re.compile(r"^(\w+)-(\w+) rw.(.)", re.MULTILINE)
 _PIECE = 4 << 20
-_CLOCK_TICK_SECONDS = 1.1  # A loop that waits on time() repeats itself for up to a second.
 
 
 class States:
-    def __init__(self, process: Process) -> None:
-        self._process = process
+    def __init__(self, process: Process, context: Context) -> None:
+        self._process, self._context = process, context
         self._folder = Path(f"/proc/{process.pid}")
-        self._seen: dict[bytes, tuple[float, bytes | None]] = {}
+        self._seen: dict[bytes, bytes | None] = {}
+        self._copies = 0
 
     def forget(self) -> None:
         self._seen.clear()
 
     def has_recurred(self) -> bool:
         """Its large arrays are read only once the rest has recurred."""
+        if not self._seen:
+            self._copies = self._context.copies_out
         try:
             if len(list((self._folder / "task").iterdir())) > 1:  # the others are still running
                 return False
-            key, now = self._digest(_PIECE), time.monotonic()
-            if key not in self._seen:
-                self._seen[key] = now, None
-                return False
-            (then, before), whole = self._seen[key], self._digest(None)
+            key = self._digest(_PIECE) + self._context.what_host_sees(self._copies)
+            whole = self._digest(None) if key in self._seen else None
         except (OSError, BadHostAddress):  # It has just ended.
             return False
-        if whole != before:
-            self._seen[key] = now, whole
-        return whole == before and now - then > _CLOCK_TICK_SECONDS
+        before, self._seen[key] = self._seen.get(key), whole
+        return whole is not None and whole == before
 
     def _digest(self, largest: int | None) -> bytes:
         digest = xxh3_128()

@@ -18,7 +18,7 @@ HERE = Path(__file__).resolve().parent
 # nvcc 13 knows no older card. For newer ones, CUB uses copy engines that are not simulated.
 OLDEST_ARCHITECTURE, NEWEST_ARCHITECTURE = 75, 89
 
-_NATIVE = [HERE / "native" / name for name in ("forward.cpp", "calls.cpp", "heap.cpp")]
+_NATIVE = sorted((HERE / "native").glob("*.cpp"))
 _OF_NVIDIA = re.compile(
     r"(__cuda|cu(da|blas|rand|fft|sparse|solver|dnn)?[A-Z]|(nccl|nvml|nvrtc|npp[is]?)[A-Z])\w*"
 )

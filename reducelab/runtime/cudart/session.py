@@ -27,7 +27,7 @@ class Session:
         self.signal = 0
         """The one that the program died of, or that we stopped it with."""
         self._timeout = timeout
-        self._states = States(front.process)
+        self._states = States(front.process, front.context)
         self._simulated = 0
         self._spent = self._its_cpu_then = self._glanced = 0.0
         self._started = time.process_time()

@@ -22,19 +22,7 @@ from reducelab.runtime.pycuda.frames import is_the_users, user_frames
 _MOST_TURNS, _MOST_LINES, _MOST_ITEMS = 8, 10_000, 10_000
 _OUR_THREADS = 2
 _KNOWN = ("math", "numpy", "pycuda", "reducelab")
-_UNPREDICTABLE = (
-    "random",
-    "curandom",
-    "rand",
-    "input",
-    "open",
-    "load",
-    "eval",
-    "exec",
-    "globals",
-    "time_till",
-    "time_since",
-)
+_UNPREDICTABLE = ("random", "curandom", "rand", "input", "open", "load", "eval", "exec", "globals")
 
 
 class _Opaque(Exception):
@@ -81,10 +69,8 @@ class LoopWatch:
         return sys.settrace(None)
 
     def _state(self, frame: FrameType, loop: ast.While) -> Hashable:
-        context, variables = self._context, frame.f_globals | dict(frame.f_locals)
-        reads_card = context.copies_out != self._copies
-        on_card = tuple(sorted(each.digest() for each in context.memory)) if reads_card else ()
-        return _values(list(_names_read(loop)), variables), on_card
+        values = _values(list(_names_read(loop)), frame.f_globals | dict(frame.f_locals))
+        return values, self._context.what_host_sees(self._copies)
 
 
 @cache

@@ -1,6 +1,7 @@
 // Each case makes one mistake in its host code. A comment gives its name, and the finding's kind.
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -10,6 +11,10 @@ __global__ void sum(const float *in, float *total, int n) {
     if (threadIdx.x < n) atomicAdd(total, in[threadIdx.x]);
 }
 __device__ float result;
+
+__attribute__((noinline)) bool is_early() {
+    return std::chrono::steady_clock::now().time_since_epoch().count() > 0;
+}
 
 int deeper(volatile int *n) { volatile int next = *n + 1; return deeper(&next) + next; }  // recursion: wrong-result stack overflowed
 
@@ -46,6 +51,7 @@ int main(int argc, char **argv) {
     if (name == "sleep") while (n > 1) usleep(100000);  // sleep: unsupported without starting
     if (name == "relaunch") while (n > 1) sum<<<1, 32>>>(d_in, d_total, 0);  // relaunch: hang endless
     if (name == "slow") for (volatile long i = 0; i < 1L << 60; i = i + 1) {}  // slow: unsupported was stopped
+    if (name == "clock") while (is_early()) sum<<<1, 32>>>(d_in, d_total, 0);  // clock: unsupported was stopped
     if (name == "many") for (int i = 0; i < 3000; ++i) cudaMallocManaged(&shared, 4), *shared = i;
     if (name == "many") sum<<<1, 2>>>(shared, d_in, 2);  // many: out-of-bounds shared[1]
     return name == "status" ? 7 : 0;

@@ -63,7 +63,8 @@ def test_thrust_and_cub_run(execute):
 
 @pytest.mark.parametrize(("name", "line", "kind", "words"), MISTAKES)
 def test_a_host_mistake_is_found_at_its_line(execute, name, line, kind, words):
-    done = execute("mistakes.cu", name, timeout=0.4 if kind == "unsupported" else 40)
+    timeout = 2.2 if name == "clock" else 0.4 if kind == "unsupported" else 40
+    done = execute("mistakes.cu", name, timeout=timeout)
     (finding,) = done.log.findings
     assert (finding.kind, done.output) == (kind, "started\n")
     assert line in finding.lines

@@ -106,6 +106,10 @@ class Schedule:
         """Copy a block's short rows to shared memory in wide loads, and read them there."""
         return self.apply("stage")
 
+    def fast_divide(self) -> "Schedule":
+        """Find an element of several reduced axes by multiplying, and not by dividing."""
+        return self.apply("fast_divide")
+
     def apply(self, name: str, *arguments: int | str) -> "Schedule":
         """Make a move by its name."""
         return Schedule(apply(self._schedule, Move(name, *arguments)))

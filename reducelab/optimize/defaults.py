@@ -23,6 +23,8 @@ WORTH_SPLITTING = 16
 """Loads for each thread: four waits for memory, about as long as it takes to merge blocks."""
 WORTH_DOUBLING = 16
 """Narrow loads for each thread, from which it keeps twice as many in flight."""
+WORTH_INVERTING = 8
+"""Loads for each thread, whose divisions cost more than setting up a multiplication."""
 BYTES_IN_FLIGHT = 64
 """For each thread. One that has less to load from a row takes several rows."""
 MOST_IN_FLIGHT = 8
@@ -65,8 +67,10 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
     factor, rows = choice.factor, choice.block // choice.factor
     s, kept = Schedule(problem), bool(problem.nest(fused=True).kept)
     staged = choice.grid == 1 and not cached and can_stage(problem, choice.block, factor)
-    # On the chip, several plain loops are quicker than one clever one.
-    if not (cached or (staged and problem.nest(fused=True).reread)):
+    # On the chip, several plain loops are quicker than one clever one. But an online softmax costs
+    # less than a second wait for the whole grid.
+    online = choice.grid > 1 and any(t.kind == "softmax" for t in problem.nest(fused=True).totals)
+    if online or not (cached or (staged and problem.nest(fused=True).reread)):
         s = _if_legal(s, Move("fuse"))
     if kept:
         s = apply(s, Move("bind", "row", "blocks"))
@@ -79,13 +83,18 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
     s = apply(s, *([Move("stage")] if staged else widest_loads(problem).moves))
     s = apply(s, Move("unroll", choice.loads)) if choice.loads > 1 else s
     s = apply(s, Move("cache")) if cached else s
+    if staged and s.nest.reread and problem.length <= factor * 2 * MOST_KEPT:
+        s = apply(s, Move("unroll", -(-problem.length // factor)), Move("cache"))
+    if problem.length >= WORTH_INVERTING * choice.grid * factor * s.along:
+        s = _if_legal(s, Move("fast_divide"))
     if choice.grid == 1:
         return _batched(s, card)
     # The most that gives the same grid, so that other sizes get the same kernel.
     down = -(-problem.rows // s.block_rows)
     useful, full = -(-problem.length // s.turn), resident(s, card, choice.block)
     blocks = full if min(full // down, useful) == choice.grid else choice.grid * down
-    s = replace(s, fixed_grid=choice.grid > useful)
+    blocks = full if cached else blocks
+    s = replace(s, fixed_grid=choice.grid > useful and not cached)
     return apply(s, Move("bind", "i", "blocks", min(blocks, MOST_BLOCKS)))
 
 
@@ -141,7 +150,12 @@ def _kept_on_chip(problem: Problem, card: Card) -> Schedule | None:
     rows = max(side_by_side, BLOCK // factor) if wide.nest.kept else 1
     splits = -(-count // (factor * most))
     if splits > 1 and splits * -(-lanes // rows) > resident(wide, card, factor * rows):
-        return None
+        # The rows take the card in rounds, and small blocks fill it more evenly.
+        factor, count = min(factor, power_of_two_in(BLOCK // rows)), count + 1
+        room = resident(wide, card, factor * rows)
+        if not (in_a_round := room // -(-count // (factor * most))):
+            return None
+        splits = room // in_a_round
     choice = Choice(factor * rows, -(-count // (factor * splits)), splits, factor)
     with suppress(IllegalMove):
         return with_choice(problem, card, choice, cached=True)

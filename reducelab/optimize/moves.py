@@ -62,6 +62,7 @@ def moves_to(s: Schedule) -> Schedule:
         (s.batch > 1, Move("unroll", s.batch, "row")),
         (s.cached, Move("cache")),
         (s.staged, Move("stage")),
+        (s.divides_fast, Move("fast_divide")),
         (s.blocks > 1, Move("bind", "i", "blocks", s.blocks)),
     ]
     plain = Schedule(s.problem, fixed_grid=s.fixed_grid)
@@ -161,11 +162,18 @@ def _stage(s: Schedule) -> Schedule:
     return staged
 
 
+def _fast_divide(s: Schedule) -> Schedule:
+    named = any(isinstance(dim, str) for axis in s.nest.reduced[1:] for dim in axis)
+    _require(named, "finding an element takes no division by a size")
+    _require(s.problem.index.itemsize == 4, "it is for 32-bit indices")
+    return replace(s, divides_fast=True)
+
+
 MOVES: dict[str, Callable[..., Schedule]] = {
     function.__name__.removeprefix("_"): function
     for function in (
         *(_split, _rfactor, _bind, _reorder, _cross_thread, _store_predicate),
-        *(_vectorise, _peel, _unroll, _fuse, _cache, _stage),
+        *(_vectorise, _peel, _unroll, _fuse, _cache, _stage, _fast_divide),
     )
 }
 
@@ -189,7 +197,7 @@ def _conflicts(s: Schedule) -> Iterator[str]:
         yield 'a wide load reaches several columns: bind("row", "blocks") first'
     if s.batch > 1 and (s.across > 1 or s.peeled):
         yield "a thread cannot take more rows when it loads across columns, or peels each row"
-    if s.staged and (s.width > 1 or s.blocks > 1 or s.cached):
+    if s.staged and (s.width > 1 or s.blocks > 1):
         yield "staged rows are whole in one block's shared memory, and its copy has wide loads"
     if s.blocks * s.turn > LONGEST_STRIDE or (
         s.blocks > 1 and s.blocks * s.block_rows > MOST_PARTIALS

@@ -20,6 +20,8 @@ SHORT_COLUMN = 64
 """Elements. The results of shorter ones are too many to store one by one."""
 WORTH_MERGING = 48
 """Times the cube of those bytes, the elements that repay merging them: 200K for a sum's float4."""
+THREAD_TURNS = 8
+"""What one more thread on a row costs, in turns of shared memory, if it has several loops."""
 BANK_BYTES, ALL_BANKS_BYTES = 4, 128
 
 
@@ -92,7 +94,8 @@ def _turns_for_32_rows(problem: Problem, factor: int) -> int:
     words = {element * itemsize // word for element in elements}
     conflict = max(Counter(each % banks for each in words).values())
     shuffles = factor.bit_length() - 1  # they pass through the same crossbar
-    return factor * (-(-length // factor) * conflict + shuffles)
+    setting_out = THREAD_TURNS if problem.nest(fused=True).reread else 0
+    return factor * (-(-length // factor) * conflict + shuffles + setting_out)
 
 
 def _itemsize(problem: Problem) -> int:

@@ -63,6 +63,8 @@ class Schedule:
     fused: bool = False
     cached: bool = False
     staged: bool = False
+    divides_fast: bool = False
+    """Whether it multiplies, and does not divide, to find an element of several reduced axes."""
 
     @property
     def nest(self) -> Nest:
@@ -109,14 +111,19 @@ class Schedule:
         """Whether blocks must wait for each other, as a later loop needs an earlier one's total."""
         return self.blocks > 1 and len(self.nest.phases) + bool(self.nest.finish) > 1
 
+    @property
+    def in_rounds(self) -> bool:
+        """Whether a row gets the blocks that it takes to hold it, so rows must wait their turn."""
+        return self.cooperative and self.cached and bool(self.nest.kept)
+
     def grid(self, rows: int, length: int) -> tuple[int, int, int]:
         """The launch line says the same, in terms of the formula's sizes."""
         down = max(1, -(-rows // self.block_rows)) if self.rows_on_blocks else 1
         useful = self.blocks if self.fixed_grid else -(-length // self.turn)
-        splits = max(1, min(self.blocks // down, useful))
+        splits = max(1, min(self.blocks // (1 if self.in_rounds else down), useful))
         if not self.nest.kept:
             return splits, 1, 1
-        return min(down, self.blocks) if self.cooperative else down, splits, 1
+        return min(down, self.blocks // splits) if self.cooperative else down, splits, 1
 
     def is_wide(self, access: Access) -> bool:
         """Whether this array is read or written `width` elements at a time."""

@@ -89,6 +89,7 @@ def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op,
     [
         ("sum(x * y)", "f32", (2**26,)),
         ("sum(x, axis=0)", "f32", (2**14, 2**12)),
+        ("exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)", "f32", (2**11, 50_257)),
         (
             "y = exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)",
             "f16",

@@ -36,6 +36,7 @@ FINISHES = [
     "z, u = {x} - min(x{axis}), y * max(y{axis})",
     "{x} * y + w[{last}]",
 ]
+SOFTMAX = "exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)"
 LENGTHS = [1, 2, 3, 4, 7, 8, 16, 33, 64, 100, 257, 1024, 4099]
 
 
@@ -106,6 +107,7 @@ def random_schedule(problem, random):
         (0.6, [Move("unroll", pick(2, 3, 4))]),
         (0.3, [Move("unroll", pick(2, 3), "row")]),
         (0.6, [Move("cache")]),
+        (0.5, [Move("fast_divide")]),
     ]
     schedule = Schedule(problem)
     for chance, together in moves:
@@ -150,6 +152,15 @@ def test_the_users_names_may_be_any(device, formula):
     run(fastest(problem, SMALL_CARD), device)
 
 
+@pytest.mark.parametrize("formula", [SOFTMAX, "(x - mean(x, axis=1)) / sqrt(var(x, axis=1))"])
+def test_rows_too_long_for_a_block_are_read_once_in_rounds(formula):
+    card = replace(SMALL_CARD, sms=4)
+    schedule = fastest(problem := Problem.of(formula, shape=(7, 50_257)), card)
+    assert schedule.grid(problem.rows, problem.length)[0] < problem.rows
+    counters = run(schedule, SimulatedDevice(card), style="masked").counters
+    assert counters["global_load_bytes"] < 1.02 * problem.nbytes / 2
+
+
 @pytest.mark.parametrize("name", ["t4", "h100"])
 @pytest.mark.parametrize(
     ("formula", "shape"),
@@ -157,8 +168,11 @@ def test_the_users_names_may_be_any(device, formula):
         ("sum(x * y)", (2**18,)),
         ("sum(a[rows, cols] * x[cols], axis=1)", (256, 1024)),
         ("max(abs(x), axis=0)", (1024, 256)),
-        ("exp(x - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)", (128, 1001)),
+        (SOFTMAX, (128, 1001)),
         ("(x[rows, cols] - mean(x, axis=1)) / sqrt(var(x, axis=1) + eps) * gain[cols]", (256, 768)),
+        (SOFTMAX, (2**15, 10)),
+        (SOFTMAX, (8, 2**16)),
+        ("mean(x, axis=(0, 2, 3)), var(x, axis=(0, 2, 3))", (16, 16, 49, 49)),
     ],
 )
 def test_the_default_schedule_nears_the_modelled_peak(name, formula, shape):

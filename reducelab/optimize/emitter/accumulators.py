@@ -41,6 +41,8 @@ class Accumulator:
     is_struct: bool = False
     of_many: str = ""
     """The helper that makes one from an array of terms, where that is quicker than combining."""
+    of_lanes: str = ""
+    """The helper that makes one from a warp's, where that is quicker than a tree of merges."""
 
     def merge(self, variable: str, other: str) -> str:
         if self.combine in ("{0} + {1}", "{0} * {1}"):
@@ -97,8 +99,9 @@ def accumulator_for(total: Total, index: DType) -> Accumulator:
         "softmax": ("softmax", "Softmax", f"{low}, 0", 2 * size),
     }[kind]
     combine = f"merge_{name}({{0}}, {{1}})"
+    of_lanes = "" if struct == "Indexed" else f"{name}_of_lanes"
     return Accumulator(
-        name, f"{struct}<{cpp}>", f"{{{fields}}}", combine, nbytes, True, f"{name}_of"
+        name, f"{struct}<{cpp}>", f"{{{fields}}}", combine, nbytes, True, f"{name}_of", of_lanes
     )
 
 
@@ -140,7 +143,7 @@ def absorb(total: Total, kind: Accumulator, variable: str, scope: Scope, batch: 
     stem = variable.removesuffix("[r]").lstrip("$")
     if total.own:
         return Steps([], [kind.merge(variable, f"{namespace_of(total.own)}::map({text})")], [])
-    if whole := _from_bytes(total, batch):
+    if whole := _from_bytes(total, kind, batch):
         return _join(total, kind, variable, batch, whole, Steps([], [], []))
     narrow = not term.dtype.floating and term.dtype.itemsize <= 2
     if total.kind == "sum" and batch.size > 1 and (narrow or number.floating):
@@ -171,17 +174,15 @@ def absorb(total: Total, kind: Accumulator, variable: str, scope: Scope, batch: 
     return _join(total, kind, variable, batch, f"{helper}({stem}_terms)", filling)
 
 
-def _from_bytes(total: Total, batch: Batch) -> str | None:
+def _from_bytes(total: Total, kind: Accumulator, batch: Batch) -> str | None:
     """A call that takes the bytes four to a register, as unpacking costs more than loading them."""
     (term,) = total.operands
     packets = batch.packets(term) if term.dtype.itemsize == 1 else None
-    helper = {"sum": "sum", "var": "moments", "argmax": "argmax", "argmin": "argmin"}.get(
-        total.kind
-    )
-    if not packets or not helper or batch.size > MOST_KEYED_BYTES:
+    if not packets or total.kind in ("prod", "softmax") or batch.size > MOST_KEYED_BYTES:
         return None
     word = "int" if term.dtype.signed else "unsigned"
-    return f"{helper}_of_bytes<{word}, {batch.size_text}>({packets})"
+    call = f"{kind.name}_of_bytes<{word}, {batch.size_text}>({packets})"
+    return call if kind.is_struct or total.kind == "sum" else f"({kind.type}){call}"
 
 
 def _join(

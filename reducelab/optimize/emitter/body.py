@@ -31,6 +31,7 @@ def kernel_body(p: Places) -> Lines:
     ]
     if s.threads > 1:
         sizes.append(f"int t = threadIdx.{'y' if s.rows_on_x else 'x'};")
+    sizes += [f"Divisor {name}({size});" for size, name in p.divisors.items()]
     work = _through_shared(p, _one_row(p)) if s.staged else _one_row(p)
     if not nest.kept:
         return paragraphs(sizes + _limits(p), work)
@@ -44,9 +45,11 @@ def kernel_body(p: Places) -> Lines:
         step = times("gridDim.x", bracketed(p.block_rows))
         loop = f"for (Index first_row = {first}; first_row < {p.rows}; first_row += {step})"
         row = [f"Index row = {plus('first_row', mine)};", *_limits(p)]
-        why = (
-            "// The whole grid must fit on the card, so with many rows a block takes several turns."
-        )
+        why = "// The whole grid must fit on the card, so many rows take it several rounds."
+        if s.in_rounds:  # every block makes every round, as the others wait for it
+            loop = f"for (Index round = 0; round * {step} < {p.rows}; ++round)"
+            place = plus("first_row", first, mine)
+            row[0] = f"Index first_row = round * {step}, row = {place};"
         return paragraphs(sizes, [why, *under(loop, paragraphs(row, work))])
     row = [f"Index row = {plus(first, mine)};"]
     if s.staged:
@@ -72,7 +75,9 @@ def _limits(p: Places) -> Lines:
             f"Index tail = {p.end} - ({p.end} - head) % {SECTOR // lead.dtype.itemsize};",
         ]
     elif s.width > 1 and not nest.kept and len(nest.reduced) == 1:
-        lines.append(f"Index tail = {p.end} - {p.end} % {s.width};  // wide loads stop here")
+        lines.append(
+            f"Index tail = {p.end} & ~{s.width - 1};  // wide loads stop at a multiple of {s.width}"
+        )
     elif s.width > 1:
         inner = bracketed(spell((nest.kept if nest.columns else nest.reduced)[-1]))
         why = "wide loads must be aligned"

@@ -18,10 +18,18 @@ template <class T, class Wide> __device__ void put(Wide& packet, int e, T elemen
 //== maximum
 // A NaN wins, as it does in NumPy. fmaxf would drop it.
 template <class T> __device__ T maximum(T a, T b) { return a > b || a != a ? a : b; }
+__device__ float maximum(float a, float b) {
+    float largest = fmaxf(a, b);
+    return (a != a) | (b != b) ? NAN : largest;
+}
 
 //== minimum
 // A NaN wins, as it does in NumPy. fminf would drop it.
 template <class T> __device__ T minimum(T a, T b) { return a < b || a != a ? a : b; }
+__device__ float minimum(float a, float b) {
+    float smallest = fminf(a, b);
+    return (a != a) | (b != b) ? NAN : smallest;
+}
 
 //== magnitude
 __device__ long long magnitude(long long x) { return x < 0 ? 0ull - x : x; }
@@ -36,6 +44,26 @@ template <class T> __device__ T floor_divide(T a, T b) {
 // It has the sign of b, as in NumPy. C++'s has the sign of a.
 template <class T> __device__ T floor_remainder(T a, T b) {
     return b == 0 ? 0 : a % b + (a % b != 0 && (a > 0) != (b > 0) ? b : 0);
+}
+
+//== Divisor
+// A GPU has no instruction that divides integers. This divides once, and then every i / divisor,
+// for i >= 0, is a multiplication and a shift (Granlund and Montgomery, 1994).
+struct Divisor {
+    unsigned value, shift, magic;
+    __device__ explicit Divisor(int n) : value(max(n, 1)), shift(32 - __clz(value - 1)) {
+        magic = (((1ull << shift) - value) << 32) / value + 1;
+    }
+};
+__device__ int operator/(unsigned i, Divisor d) { return (__umulhi(i, d.magic) + i) >> d.shift; }
+__device__ int operator%(unsigned i, Divisor d) { return i - i / d * d.value; }
+
+//== sum_of_lanes
+// A warp calls it, and each group of LANES lanes gets the sum of its own.
+template <int LANES, class T> __device__ T sum_of_lanes(T x) {
+    #pragma unroll
+    for (int gap = LANES / 2; gap > 0; gap /= 2) x += __shfl_xor_sync(0xffffffff, x, gap);
+    return x;
 }
 
 //== Indexed
@@ -109,6 +137,26 @@ __device__ __forceinline__ Indexed<T> argmin_of_bytes(const uint4* packets) {
     return {best >> 24, int(best & 255)};
 }
 
+//== largest_of_bytes
+// Words compare as their top bytes do, so a byte is only shifted up, and not unpacked.
+template <class T, int N> __device__ T largest_of_bytes(const uint4* packets) {
+    T best = packets[0].x;
+    #pragma unroll
+    for (int j = 1; j < N; ++j)
+        best = max(best, T(at<unsigned>(packets[j / 16], j % 16 / 4) << j % 4 * 8));
+    return best >> 24;
+}
+
+//== smallest_of_bytes
+// Words compare as their top bytes do, so a byte is only shifted up, and not unpacked.
+template <class T, int N> __device__ T smallest_of_bytes(const uint4* packets) {
+    T best = packets[0].x;
+    #pragma unroll
+    for (int j = 1; j < N; ++j)
+        best = min(best, T(at<unsigned>(packets[j / 16], j % 16 / 4) << j % 4 * 8));
+    return best >> 24;
+}
+
 //== dot4
 // total + the dot product of two words of four bytes, in one instruction.
 template <class T> __device__ T dot4(T a, T b, T total) {
@@ -150,6 +198,19 @@ template <class T> __device__ Moments<T> merge_moments(Moments<T> a, Moments<T> 
 // An infinite element makes it NaN, as in NumPy.
 template <class T> __device__ T variance_of(Moments<T> all) {
     return all.mean * 0 == 0 ? all.m2 / T(all.count) : T(NAN);
+}
+
+//== moments_of_lanes
+// The lanes find their mean, and then their distances from it: one division, where a tree of merges
+// has one at each level. Gaps are taken from the first lane's mean, as it has the most elements.
+template <int LANES, class T> __device__ Moments<T> moments_of_lanes(Moments<T> mine) {
+    T origin = __shfl_sync(0xffffffff, mine.mean / 2, 0, LANES);  // halved, so no gap overflows
+    Index count = sum_of_lanes<LANES>(mine.count);
+    T gap = (mine.mean / 2 - origin) + mine.mean_low / 2;
+    T step = sum_of_lanes<LANES>(T(mine.count) / T(count ? count : 1) * gap);
+    T m2 = sum_of_lanes<LANES>(mine.m2 + 4 * T(mine.count) * (gap - step) * (gap - step));
+    T mean = origin + step;
+    return {count, 2 * mean, m2, 2 * (step - (mean - origin))};
 }
 
 //== moments_of
@@ -244,9 +305,27 @@ template <class T> __device__ T unscaled(Scaled<T> x) {
     return T(x.fraction * two_to(third) * two_to(third) * two_to(exponent - 2 * third));
 }
 
+//== product_of_lanes
+// Each fraction is below 2, so a warp's can all be multiplied before they need rescaling.
+template <int LANES, class T> __device__ Scaled<T> product_of_lanes(Scaled<T> mine) {
+    #pragma unroll
+    for (int gap = LANES / 2; gap > 0; gap /= 2)
+        mine.fraction *= __shfl_xor_sync(0xffffffff, mine.fraction, gap);
+    return rescaled(mine.fraction, sum_of_lanes<LANES>(mine.exponent));
+}
+
 //== product_of
 // Four fractions can be multiplied before they need rescaling. With SAFE, so can any four terms.
 template <bool SAFE = false, class T, int N> __device__ Scaled<T> product_of(const T (&terms)[N]) {
+    if constexpr (!SAFE && N >= 8 && N % 2 == 0) {  // most numbers are far from the limits
+        T pairs[N / 2], least = 1, most = 1;
+        #pragma unroll
+        for (int j = 0; j < N / 2; ++j) {
+            pairs[j] = terms[2 * j] * terms[2 * j + 1];
+            least = fmin(least, fabs(pairs[j])), most = fmax(most, fabs(pairs[j]));
+        }
+        if (least > T(1e-9) && most < T(1e9)) return product_of<true>(pairs);
+    }
     Scaled<T, int> all = {1, 0};
     #pragma unroll
     for (int j = 0; j < N; ++j) {
@@ -282,6 +361,17 @@ template <class T, int N> __device__ Softmax<T> softmax_of(const T (&terms)[N]) 
     return all;
 }
 
+//== softmax_of_lanes
+// The lanes find their max first, so that each rescales its sum only once.
+template <int LANES, class T> __device__ Softmax<T> softmax_of_lanes(Softmax<T> mine) {
+    T top = mine.max;
+    #pragma unroll
+    for (int gap = LANES / 2; gap > 0; gap /= 2)
+        top = maximum(top, __shfl_xor_sync(0xffffffff, top, gap));
+    T scale = mine.max == top ? T(1) : exp(mine.max - top);  // -inf minus -inf is NaN
+    return {top, sum_of_lanes<LANES>(mine.sum * scale)};
+}
+
 //== shuffle_xor
 // A shuffle moves 32 bits, so a struct goes word by word.
 template <class T> __device__ T shuffle_xor(T x, int gap) {
@@ -308,8 +398,8 @@ __device__ bool is_last_block(unsigned* tickets, unsigned blocks) {
 }
 
 //== place_in copy_rows
-// Where a run of elements goes in shared memory: as far into a 32-byte sector as they are in global memory,
-// so that wide loads are aligned in both.
+// Where a run of elements goes in shared memory: as far into a 32-byte sector as they are in
+// global memory, so that wide loads are aligned in both.
 template <class T> __device__ T* place_in(float4* room, const T* global) {
     return reinterpret_cast<T*>(room) + reinterpret_cast<size_t>(global) % 32 / sizeof(T);
 }

@@ -167,7 +167,7 @@ def _helpers_for(code: str) -> Lines:
     """The sections of helpers.cu that this code names, and those that they name in turn."""
     needed: list[Lines] = []
     for names, section in reversed(_sections()):
-        if re.search(rf"(?<![\w$])({'|'.join(names)})[<(]", re.sub(r"//.*", "", code)):
+        if re.search(rf"(?<![\w$])({'|'.join(names)})(?:[<(]| \w+\()", re.sub(r"//.*", "", code)):
             needed.append(section.splitlines())
             code += "\n" + section
     return paragraphs(*reversed(needed))

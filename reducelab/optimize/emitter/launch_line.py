@@ -40,6 +40,9 @@ def grid_text(s: Schedule) -> str:
     useful = s.blocks if s.fixed_grid else covering(spell(*s.nest.reduced), s.turn)
     if not s.nest.kept:
         return f"max(1, min({s.blocks}, {useful}))"
+    if s.in_rounds:
+        splits = f"max(1, min({s.blocks}, {useful}))"
+        return f"min({down}, {s.blocks} // {splits}), {splits}"
     splits = f"max(1, min({s.blocks} // {bracketed(down)}, {useful}))"
     return f"min({down}, {s.blocks}), {splits}" if s.cooperative else f"{down}, {splits}"
 

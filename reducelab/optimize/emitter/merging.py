@@ -83,19 +83,22 @@ def _by_shuffles(p: Places, kind: Accumulator) -> Lines:
     s = p.schedule
     other = "shuffle_xor(mine, gap)" if kind.is_struct else "__shfl_xor_sync(0xffffffff, mine, gap)"
 
-    def shuffles(first: str) -> Lines:
+    def shuffles(lanes: str) -> Lines:
+        if kind.of_lanes:
+            return [f"mine = {kind.of_lanes}<{lanes}>(mine);"]
+        first = "16" if lanes == "32" else f"{lanes} / 2"
         loop = under(f"for (int gap = {first}; gap > 0; gap /= 2)", [kind.merge("mine", other)])
         return ["#pragma unroll", *loop]
 
     if s.threads <= WARP:
-        return shuffles("THREADS / 2")
+        return shuffles("THREADS")
     size, row = ("[ROWS]", "[threadIdx.y]") if s.rows > 1 else ("", "")
-    second = [f"mine = warp_totals{row}[t % WARPS];", *shuffles("WARPS / 2")]
+    second = [f"mine = warp_totals{row}[t % WARPS];", *shuffles("WARPS")]
     return [
         "constexpr int WARPS = THREADS / 32;",
         f"__shared__ {kind.type} warp_totals{size}[WARPS];",
-        "int t = threadIdx.x;",
-        *shuffles("16"),
+        "unsigned t = threadIdx.x;",
+        *shuffles("32"),
         f"if (t % 32 == 0) warp_totals{row}[t / 32] = mine;",
         "__syncthreads();  // every warp's total is stored before any is read",
         *when(["t < 32" * _first_warp_only(p)], second),
@@ -115,12 +118,14 @@ def scratch(p: Places) -> Lines:
     s = p.schedule
     if s.blocks == 1 or not p.nest.totals:
         return []
-    size = times("BLOCKS", p.block_rows)
+    size = times(2 if s.in_rounds else 1, "BLOCKS", p.block_rows)
     tickets = (
         "__device__ unsigned tickets[BLOCKS];" if p.nest.kept else "__device__ unsigned tickets;"
     )
     return [
         "// The blocks leave their totals here, so two launches must not overlap.",
+        *["// Rounds use its halves in turn, as a slow block may still read the last one's."]
+        * s.in_rounds,
         *(f"__device__ {p.kinds[t].type} {_partials(p, t)}[{size}];" for t in p.nest.totals),
         *([] if s.cooperative else [tickets]),
     ]
@@ -133,6 +138,8 @@ def across_blocks(p: Places, totals: Sequence[Total]) -> Lines:
 
     lane = f"threadIdx.{'x' if s.rows_on_x else 'y'}" * (s.rows > 1)
 
+    row = f"{p.row} - first_row" if s.in_rounds else p.row
+
     def slot(total: Total, split: str) -> str:
         if p.nest.columns:  # neighbouring threads have neighbouring places
             lanes = times("gridDim.x", "ROWS" if s.rows > 1 else 1)
@@ -140,7 +147,9 @@ def across_blocks(p: Places, totals: Sequence[Total]) -> Lines:
             mine = plus(times("blockIdx.x", "ROWS" if s.rows > 1 else 1), lane)
             place = plus(times(layer, lanes), mine)
         else:
-            place = plus(times(p.row, p.splits), split)
+            place = plus(times(row, p.splits), split)
+        if s.in_rounds:
+            place = plus(times("round % 2", "BLOCKS", p.block_rows), place)
         return f"{_partials(p, total)}[{place}]"
 
     if s.cooperative:

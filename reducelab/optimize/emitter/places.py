@@ -36,11 +36,17 @@ class Places:
         self.row = plus("row", times("r", apart) if self.r else "") if nest.kept else "0"
         """Row r of the thread's rows."""
         self.spare = s.block_rows > 1 and (s.threads > 1 or s.blocks > 1 or s.staged)
+        self.spare |= s.in_rounds
         """Whether threads past the last row stay, as the others wait for them."""
         self.live = f"{self.row} < {self.rows}" if self.spare or self.r else ""
         self.end = "end" if self.spare else self.length
         self.head = "head" if s.peeled and s.width > 1 else "0"
         self.tail = "tail" if s.width > 1 or s.cached else self.end
+
+        inner = nest.reduced[1:] if s.divides_fast else ()
+        sizes = (spell(*part) for k in range(len(inner)) for part in (inner[k:], inner[k : k + 1]))
+        self.divisors = {size: self.name(size, "inner") for size in sizes if "$" in size}
+        """By size, the variable that divides by it quickly. The compiler sees to a constant."""
 
     @cached_property
     def kinds(self) -> dict[Total, Accumulator]:
@@ -61,7 +67,7 @@ class Places:
         if self.schedule.is_staged(access):
             array, row = self.name(access, f"{access.name}_rows"), f"{row} - first_row"
         down = offset(row, nest.kept, access.row_strides)
-        along = offset(i, nest.reduced, access.element_strides)
+        along = offset(i, nest.reduced, access.element_strides, self.divisors)
         return f"{array}[{plus(along, down) if nest.columns else plus(down, along)}]"
 
     def name(self, owner: object, wanted: str) -> str:

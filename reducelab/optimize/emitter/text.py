@@ -5,7 +5,7 @@ them from the emitter's own.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from reducelab.optimize.values import ONE, ZERO, Product
 
@@ -65,15 +65,24 @@ def spell(*products: Product) -> str:
     return times(*(f"${factor}" for factor in factors if isinstance(factor, str)), number)
 
 
-def offset(index: str, sizes: Sequence[Product], strides: Sequence[Product]) -> str:
+def offset(
+    index: str,
+    sizes: Sequence[Product],
+    strides: Sequence[Product],
+    divisors: Mapping[str, str] = {},
+) -> str:
     """Where position `index`, counted in C order over axes of these sizes, lies in an array."""
+
+    def by(*axes: Product) -> str:
+        return divisors.get(spell(*axes)) or bracketed(spell(*axes))
+
     terms = []
     for axis, stride in enumerate(strides):
         place = f"({index})" if len(sizes) > 1 and _is_sum(index) else index
         if axis + 1 < len(sizes):
-            place += f" / {bracketed(spell(*sizes[axis + 1 :]))}"
+            place += f" / {by(*sizes[axis + 1 :])}"
         if axis > 0:
-            place += f" % {bracketed(spell(sizes[axis]))}"
+            place += f" % {by(sizes[axis])}"
         if stride != ZERO:
             terms.append(place if stride == ONE else times(place, spell(stride)))
     return plus(*terms)

@@ -151,7 +151,10 @@ def _kept_on_chip(problem: Problem, card: Card) -> Schedule | None:
     splits = -(-count // (factor * most))
     if splits > 1 and splits * -(-lanes // rows) > resident(wide, card, factor * rows):
         # The rows take the card in rounds, and small blocks fill it more evenly.
-        factor, count = min(factor, power_of_two_in(BLOCK // rows)), count + 1
+        factor, count = (
+            min(factor, power_of_two_in(BLOCK // rows)),
+            -(-problem.length // wide.along),
+        )
         room = resident(wide, card, factor * rows)
         if not (in_a_round := room // -(-count // (factor * most))):
             return None

@@ -103,6 +103,12 @@ class Tree:
         return tuple(node for node in self.nodes if isinstance(node, Reduce))
 
     @cached_property
+    def dtypes(self) -> dict[str, DType]:
+        """Of the inputs and the named results."""
+        inputs = {each.name: each.dtype for each in self.inputs}
+        return inputs | {each.name: each.dtype for each in self.outputs if each.name}
+
+    @cached_property
     def main_shape(self) -> Shape:
         """The first shape with the most axes, which `--shape` and `--n` give."""
         return max((each.shape for each in self.inputs), key=len, default=())

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from reducelab.devices.card import WARP
 from reducelab.devices.model.estimate import estimate
@@ -50,7 +51,8 @@ REWRITE = Technique(
     "rewrite",
     ("issue", "latency", "load/store", "banks", "launch"),
     ("instructions", "barriers", "waits for memory", "blocks"),
-    "It takes one launch, and fixes its block size so that the compiler can unroll its loops.",
+    "It takes one launch, and tells the compiler its block size and that its arrays do not "
+    "overlap, so that it can unroll loops and load early.",
 )
 
 
@@ -122,8 +124,9 @@ def _nearest(trial: Trial) -> Schedule:
     # It has the techniques that would leave it reading as little as it does.
     splits = s.grid(problem.rows, problem.length)[bool(s.nest.kept)]
     turns = -(-problem.length // (splits * s.turn))
-    for each in ({"fused": True}, {"cached": True, "loads": turns}):
-        if count["global_load_bytes"] * 1.1 < _bytes_loaded(s) and each.get("loads", 1) <= 32:
+    savings: list[dict[str, Any]] = [{"fused": True}, {"cached": True, "loads": turns}]
+    for each in savings:
+        if count["global_load_bytes"] * 1.1 < _bytes_loaded(s):
             with suppress(IllegalMove):
                 s = moves_to(replace(s, **each))
     warps = trial.blocks * -(-trial.block // WARP)

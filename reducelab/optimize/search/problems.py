@@ -41,7 +41,7 @@ def solved_by(program: Program, shape: tuple[int, ...]) -> Problem:
         problem = _one_kernel(
             parse_formula(tree.text, program.file.source.path.parent),
             shape=shape[: len(tree.main_shape)],
-            dtypes={each.name: each.dtype for each in (*tree.inputs, *tree.outputs) if each.name},
+            dtypes=tree.dtypes,
             scalars=[each.name for each in tree.inputs if not each.shape],
             outputs=[each.name for each in tree.outputs if each.name],
         )

@@ -65,7 +65,7 @@ def ragged(s: Schedule) -> Slice:
     blocks = 3 if s.blocks > 1 else 1
     rows = _shrunk(s, _dims(s.nest.kept), 2 * s.block_rows)
     length = _shrunk(s, _dims(s.nest.reduced), blocks * s.turn)
-    sizes = {**s.problem.sizes, **rows, **length}
+    sizes = dict[Dim, int](s.problem.sizes.items()) | rows | length
     odd: dict[Dim, int] = {dim: size + 1 | 1 for dim, size in sizes.items()}
     return whole(replace(s, problem=resized(s.problem, odd)))
 
@@ -89,7 +89,7 @@ def resized(problem: Problem, sizes: dict[Dim, int]) -> Problem:
     smaller = Problem.of(
         replace(problem.formula, shapes=shapes, statements=statements),
         shape=lengths(numbered(tree.main_shape), named),
-        dtypes={each.name or "": each.dtype for each in (*tree.inputs, *tree.outputs)},
+        dtypes=tree.dtypes,
         scalars=[each.name for each in tree.inputs if not each.shape],
         outputs=[each.name or "" for each in tree.outputs],
     )

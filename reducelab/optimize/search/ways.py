@@ -3,6 +3,7 @@
 Each takes the schedule so far, and the default one, whose numbers are a good guess.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -74,8 +75,8 @@ def threads_that_shuffle(s: Schedule, default: Schedule, card: Card) -> Changes:
 
 def more_blocks(s: Schedule, default: Schedule, card: Card) -> Changes:
     full = resident(s, card, s.threads * s.rows)
-    down = s.grid(s.problem.rows, s.problem.length)[0]
-    if s.blocks == 1 and s.threads * s.rows > 1 and 2 * down <= full and _turns(s) > 1:
+    launched = math.prod(s.grid(s.problem.rows, s.problem.length))
+    if s.threads * s.rows > 1 and 2 * launched <= full and _turns(s) > 1:
         yield {"blocks": full}
 
 

@@ -106,7 +106,7 @@ def script_for(s: Schedule, file: str, script: str) -> str | None:
     grid = named(grid_text(replace(s, blocks=1) if s.cooperative else s))
     if s.cooperative and s.nest.kept:
         grid = f"min({grid}, {s.blocks})"
-    dtypes = [each.dtype for each in (*tree.inputs, *tree.outputs)]
+    dtypes = tree.dtypes.values()
     return SCRIPT.format(
         file=file,
         script=script,

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+import reducelab
 from reducelab.harness.catalog import stages
 from tests.book.pages import BOOK, PAGES, source
 
@@ -29,3 +30,16 @@ def test_the_host_script_runs_under_pycuda(standin, tmp_path):
     assert re.fullmatch(rf"sum {total}, in [\d.]+ ms; NumPy says {total}\n", run.stdout)
     grids = [call["grid"][0] for call in run.calls if call["call"] == "reduce"]
     assert grids == [3907, 16, 1]
+
+
+def test_the_python_reference_has_every_function():
+    listed = set(re.findall(r"(?m)^\| `(\w+)\(", source("reference/python")))
+    assert listed == set(reducelab.__all__) - {"ReducelabError", "load_ipython_extension"}
+
+
+def test_the_files_that_contributors_are_sent_to_exist():
+    folders = (BOOK.parent / name for name in ("reducelab", "tests"))
+    paths = [path.as_posix() for folder in folders for path in folder.rglob("*.py")]
+    named = re.findall(r"`([a-z_/]+\.py)`", source("reference/contributing"))
+    missing = [name for name in named if not any(path.endswith(f"/{name}") for path in paths)]
+    assert named and not missing

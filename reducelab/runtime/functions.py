@@ -1,9 +1,8 @@
 """A loaded module and its kernels, with what a program may ask about them."""
 
-from collections.abc import Callable
 from functools import cached_property
 
-from reducelab.devices.card import WARP, Card
+from reducelab.devices.card import Card
 from reducelab.errors import ReducelabError
 from reducelab.runtime.attributes import DEFAULT_SHARED_BYTES, most_shared_bytes
 from reducelab.runtime.buffer import Buffer
@@ -89,13 +88,3 @@ class Function:
         if not 0 < threads <= self.max_threads or shared > self.max_dynamic_shared:
             return 0
         return self.module.card.resident_blocks(threads, shared + self.static_shared)
-
-    def best_block(
-        self, shared_for: Callable[[int], int] = lambda threads: 0, limit: int = 0
-    ) -> tuple[int, int]:
-        """The grid that just fills the card, and the largest block with the best occupancy."""
-        largest = min(limit or self.max_threads, self.max_threads)
-        sizes = [largest, *range(largest // WARP * WARP, 0, -WARP)]
-        blocks = {size: self.blocks_per_sm(size, shared_for(size)) for size in sizes}
-        best = max(blocks, key=lambda size: size * blocks[size])
-        return blocks[best] * self.module.card.sms, best

@@ -35,6 +35,21 @@ class _Piece(NamedTuple):
     value: Value
 
 
+class _Queues(NamedTuple):
+    """The entries cell by cell, and each cell's in order. All but `order` are sorted so."""
+
+    order: Array
+    stores: Array
+    opens: Array
+    """Whether it is its cell's first."""
+    latest: Array
+    """The place of the latest store."""
+    after_store: Array
+    last: Array
+    """Not sorted: whether it is its cell's last store."""
+    most_stores: int
+
+
 class Ledger:
     """It has an entry for each lane of each piece."""
 
@@ -49,11 +64,16 @@ class Ledger:
         self._counts = [piece.lanes.count for piece in self._pieces]
         self.writes = any(piece.name not in LOADS for piece in self._pieces)
         self._atomic = any(piece.name in ATOMICS for piece in self._pieces)
-        self._last: Array | None = None
-        """Which entries are the last store to their cell, if not all the stores are."""
+        self._queues: _Queues | None = None
+        """None if each cell is used only once."""
 
-    def first_wrong_turn(self, guesses: Guesses, attempt: int) -> int | None:
-        """The first in which a load saw the wrong value, if any. Then `guesses` is made better."""
+    def first_wrong_turn(
+        self, guesses: Guesses, attempt: int, before: "Ledger | None"
+    ) -> int | None:
+        """The first in which a load saw the wrong value, if any. Then `guesses` is made better.
+
+        `before` is the last attempt's ledger. Its sort still holds if only the values changed.
+        """
         if self._atomic and len({i.opcode for i in self._instructions}) > 1:
             raise Abandoned
         if self._atomic or not self.writes or (not attempt and self._all_apart()):
@@ -62,21 +82,9 @@ class Ledger:
             return 0 if any(guessed) else None
         if len({piece.value.itemsize for piece in self._pieces}) > 1:
             raise Abandoned
-        order = np.lexsort((_narrowest(self._turns), _narrowest(self._cells)))
-        cells, places = self._cells[order], np.arange(len(order))
-        stores = np.repeat([piece.name == "st" for piece in self._pieces], self._counts)[order]
-        opens = np.append(True, cells[1:] != cells[:-1])
-        openings, groups = np.flatnonzero(opens), opens.cumsum() - 1
-        latest = np.maximum.accumulate(np.where(stores, places, -1))
-        after_store = latest >= openings[groups]
-        last = latest[np.append(openings[1:], len(order)) - 1]
-        written = last >= openings
-        if self._layouts.real.count > 1:
-            who = self._entries(self._who)[order]
-            if ((who[1:] != who[:-1]) & ~opens[1:] & written[groups[1:]]).any():
-                raise Abandoned
-        self._last = np.zeros(len(order), bool)
-        self._last[order[last[written]]] = True
+        known = before._queues if before and self._has_places_of(before) else None
+        self._queues = known or self._sorted()
+        order, stores, opens, latest, after_store, _, most_stores = self._queues
         if not (after_store & ~stores).any() and not any(p.node in guesses for p in self._pieces):
             self._require_defined(None)
             return None
@@ -88,7 +96,7 @@ class Ledger:
         right = np.where(after_store, seen[latest], held)
         if not (wrong := right != seen).any():
             return None
-        if np.bincount(groups, stores).max() > _MOST_REWRITES:
+        if most_stores > _MOST_REWRITES:
             dtype = next(piece.value.dtype for piece in self._pieces if piece.name in LOADS)
             if attempt == 0 and dtype.kind == "f":  # added to zero, a term shows all its digits
                 right, after_store = np.zeros_like(right), np.ones_like(after_store)
@@ -110,13 +118,38 @@ class Ledger:
             for piece, values in zip(pieces, self._by_piece(after), strict=True):
                 region.store(self._real(piece.lanes), piece.at, values, None)
             return before.tobytes() != after.tobytes()
-        lasts = [np.True_] * len(pieces) if self._last is None else self._by_piece(self._last)
+        lasts = self._by_piece(self._queues.last) if self._queues else [np.True_] * len(pieces)
         for (_, name, lanes, at, value), last in zip(pieces, lasts, strict=True):
             if name == "st" and (kept := lanes.where(last)):
                 if kept is not lanes:
                     at = np.atleast_2d(narrow(expand(at), lanes, kept))
                 region.store(self._real(kept), at, narrow(value, lanes, kept), None)
         return False
+
+    def _sorted(self) -> _Queues:
+        order = np.lexsort((_narrowest(self._turns), _narrowest(self._cells)))
+        cells, places = self._cells[order], np.arange(len(order))
+        stores = np.repeat([piece.name == "st" for piece in self._pieces], self._counts)[order]
+        opens = np.append(True, cells[1:] != cells[:-1])
+        openings, groups = np.flatnonzero(opens), opens.cumsum() - 1
+        latest = np.maximum.accumulate(np.where(stores, places, -1))
+        last = latest[np.append(openings[1:], len(order)) - 1]
+        written = last >= openings
+        if self._layouts.real.count > 1:
+            who = self._entries(self._who)[order]
+            if ((who[1:] != who[:-1]) & ~opens[1:] & written[groups[1:]]).any():
+                raise Abandoned
+        is_last = np.zeros(len(order), bool)
+        is_last[order[last[written]]] = True
+        most_stores = int(np.add.reduceat(stores, openings, dtype=int).max())
+        return _Queues(
+            order, stores, opens, latest, latest >= openings[groups], is_last, most_stores
+        )
+
+    def _has_places_of(self, other: "Ledger") -> bool:
+        # Equal lanes are the same object, unless they have a mask.
+        mine, theirs = ([(p.node, p.lanes) for p in each._pieces] for each in (self, other))
+        return mine == theirs and np.array_equal(self._cells, other._cells)
 
     def _all_apart(self) -> bool:
         cells = np.sort(self._cells)

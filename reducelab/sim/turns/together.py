@@ -10,9 +10,11 @@ from reducelab.sim.frame import Frame
 from reducelab.sim.ptx.dataflow import ATOMICS, Dataflow, Role
 from reducelab.sim.ptx.flow import BasicBlock, instructions_in
 from reducelab.sim.ptx.syntax import DEFERRED, Instruction
+from reducelab.sim.region import Region
 from reducelab.sim.turns.accumulators import accumulators_of
 from reducelab.sim.turns.body import ALWAYS, Body, Trips, body_of
 from reducelab.sim.turns.effects import Effects
+from reducelab.sim.turns.ledger import Ledger
 from reducelab.sim.turns.setbacks import Abandoned, Shorter
 from reducelab.sim.turns.stretch import Stretch
 from reducelab.sim.turns.views import Guesses
@@ -112,12 +114,17 @@ class TurnsTogether:
         Gives the number of whole tables that it took.
         """
         guesses: Guesses = {}
+        earlier: dict[Region, Ledger] = {}
         for attempt in range(_MOST_REHEARSALS):
             self._batch.launch.work += _WORK_OF_A_STRETCH
             stretch = Stretch(body, frame, turns, guesses)
             stretch.rehearse()
             effects = Effects(stretch)
-            checks = [each.first_wrong_turn(guesses, attempt) for each in effects.ledgers.values()]
+            checks = [
+                ledger.first_wrong_turn(guesses, attempt, earlier.get(region))
+                for region, ledger in effects.ledgers.items()
+            ]
+            earlier = effects.ledgers
             if not (wrong := [turn for turn in checks if turn is not None]):
                 break
         else:

@@ -68,6 +68,15 @@ ADVICE = {
         "It is right on other inputs of this size, and these values are ordinary data too.",
         "Check each test, cast and shortcut that depends on an element's value or sign.",
     ),
+    "active mask": (
+        "__activemask() names the lanes that happen to be together, which may be any few of them.",
+        "Make the mask with __ballot_sync before the lanes part, or keep all 32 in the shuffle.",
+    ),
+    "exchanged": (
+        "atomicExch replaces whatever is there, and others can write between a test and it.",
+        "Combine in one atomic, such as atomicAdd or an atomicCAS loop, and set the starting "
+        "value before the launch.",
+    ),
     "negative zero": (
         "-0.0 compares as equal to 0, but its bits are those of the lowest signed integer.",
         "Choose the integer atomic by signbit(value), and not by comparing the value with 0.",

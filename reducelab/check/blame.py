@@ -15,6 +15,8 @@ from reducelab.sim.ptx.syntax import Immediate, Instruction
 from reducelab.sim.ptx.value_path import ValuePath, value_path
 
 MOST_LINES = 3
+MOST_SUSPECTS = 5
+"""Where the tests leave more doubt."""
 
 
 def placed(finding: Finding, program: Program) -> Finding:

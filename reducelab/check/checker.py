@@ -13,7 +13,8 @@ from reducelab.check.launcher import Launcher
 from reducelab.check.lost_extremes import places_in_turn, suspects
 from reducelab.check.lost_terms import lost_terms
 from reducelab.check.merging import causes, merge
-from reducelab.check.probes import Probe, Promise, choose_probes, promise_of
+from reducelab.check.op_probes import choose_op_probes
+from reducelab.check.probes import Probe, Promise, promise_of
 from reducelab.check.readings import hiding_nothing, settle, with_rounding
 from reducelab.check.verdict import Verdict
 from reducelab.check.work_budget import Forecast, WorkBudget
@@ -73,7 +74,7 @@ def check_program(
 class _Judge:
     def __init__(self, program: Program, budget: WorkBudget, promise: Promise, card: Card) -> None:
         if program.is_op:
-            self.planned = choose_probes(program, card, promise, budget.largest_n)
+            self.planned = choose_op_probes(program, card, promise, budget.largest_n)
         else:
             self.planned = choose_formula_probes(program, promise, budget.largest_n)
         axis = None if program.whole_array or not program.is_op else -1

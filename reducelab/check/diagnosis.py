@@ -9,6 +9,8 @@ import numpy as np
 
 from reducelab.check.advice import ADVICE
 from reducelab.check.blame import (
+    MOST_LINES,
+    MOST_SUSPECTS,
     bypassing,
     feeding,
     first_few,
@@ -83,7 +85,8 @@ class Diagnosis:
                 return self.by_special(probe)
             lines = SimulatedDevice(self.launcher.card).order_lines(self.program.unit())
             fact = f"it is right when all run in step, but not {probe.order}"
-            return self.because("order", first_few(lines, seen["results"]), fact)
+            cause = "active mask" if probe.order.name == "diverged" else "order"
+            return self.because(cause, first_few(lines, seen["results"]), fact)
         return None
 
     def of(self, probe: Probe, *, cheap: bool) -> Finding:
@@ -109,7 +112,7 @@ class Diagnosis:
             return self.because("cancellation", self.finding.lines, fact)
         if probe.special == "-0.0" and has_atomic(self.program, "min", "max"):
             return self.because("negative zero", first_few(path.tests, path.stores), fact)
-        lossy = probe.special in ("close", "fractions") and path.narrowings
+        lossy = probe.special in ("close", "fractions", "tiny") and path.narrowings
         return self.narrow(fact) if lossy else self.by_value(fact)
 
     def extreme(self) -> Finding:
@@ -158,8 +161,12 @@ class Diagnosis:
                 return self.lost(good, np.zeros_like(data), marked)
             if not math.isclose(times, round(times), rel_tol=1e-3):
                 return self.scaled(f"{self.source}[{good}] counts for {times:.4g} times its share")
-            twice = self.path.loads if self.witness.reads[good] > 1 else self.path.combines
-            lines = first_few(self.path.stores[:1], with_control(self.program, twice))
+            program, stores = self.program, self.path.stores[:1]
+            lines = first_few(stores, with_control(program, self.path.combines))
+            if self.witness.reads[good] > 1:
+                loads = self.witness.readers(self.source, good)[:1]
+                indices = feeding(program, loads)[:3]
+                lines = first_few(with_control(program, loads), indices, stores, most=MOST_SUSPECTS)
             fact = f"{self.source}[{good}] is counted {times:g} times"
             return self.because("repeated", lines, fact, element=good)
         if data.size > self.program.number.largest_whole:
@@ -192,8 +199,8 @@ class Diagnosis:
         witness = Witness(written, self.case)
         with suppress(ReducelabError):
             replace(self.launcher, program=written).attempt(self.case, observers=[witness])
-        readers = [line for line, each in witness.reads_by_line[array].items() if each[element]]
-        if readers and not any(e[element] for e in self.witness.reads_by_line[array].values()):
+        readers = witness.readers(array, element)
+        if readers and not self.witness.readers(array, element):
             fact = f"line {readers[0]} reads {array}[{element}], but that value is never used"
             return self.because("discarded", first_few(readers, lines), fact, element=element)
         return self.because("unread", lines, fact, element=element)
@@ -205,8 +212,19 @@ class Diagnosis:
     def lost(self, element: int, others: Array, mapped: int) -> Finding:
         others[element], trail = MARKED, Trail(mapped, self.program.signature.result)
         self.launcher.attempt(Case.of(self.op, others), observers=[trail])
-        lines = first_few(with_control(self.program, trail.lost_at()), self.path.combines)
-        fact = f"{self.source}[{element}] is loaded, but never reaches the result"
+        return self.by_trail(trail, f"{self.source}[{element}]", element)
+
+    def by_trail(self, trail: Trail, name: str, element: int) -> Finding:
+        program = self.program
+        if trail.arrived and has_atomic(program, "exch"):
+            fact = f"{name} reaches the result, but another thread then overwrites it"
+            return self.because("exchanged", first_few(self.path.stores), fact, element=element)
+        # A step of a tree is often in a branch, inside the loop that sets its stride.
+        nested = first_few(
+            with_control(program, with_control(program, trail.lost_at())), most=MOST_SUSPECTS
+        )
+        lines = first_few(nested, self.path.combines, most=max(len(nested), MOST_LINES))
+        fact = f"{name} is loaded, but never reaches the result"
         return self.because("lost", lines, fact, element=element)
 
     def identity(self, fact: str) -> Finding:

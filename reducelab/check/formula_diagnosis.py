@@ -7,7 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from reducelab.check.blame import comparisons, feeding, first_few, lines_with, with_control
+from reducelab.check.blame import (
+    MOST_SUSPECTS,
+    comparisons,
+    feeding,
+    first_few,
+    lines_with,
+    with_control,
+)
 from reducelab.check.diagnosis import MARKED, Diagnosis
 from reducelab.check.formula_probes import reduced_axes
 from reducelab.check.formula_values import functions, is_inexact, picks
@@ -25,7 +32,6 @@ from reducelab.harness.case import Attempt, Case, case_of
 from reducelab.harness.geometry import fitted
 
 MOST_REPAIRS = 4
-MOST_SUSPECTS = 5
 _ONE_WAY_SHUFFLE = re.compile(r"\b__shfl_(down|up)_sync\b")
 _FUNCTIONS = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2", "abs", "neg", "tanh")
 
@@ -116,9 +122,7 @@ class FormulaDiagnosis(Diagnosis):
         trail = Trail(MARKED, self.program.signature.result)
         if not self.launcher.attempt(marked(winner), observers=[trail]).findings:
             return None
-        lines = first_few(with_control(self.program, trail.lost_at()), self.path.combines)
-        fact = f"element {winner} of that row is loaded, but never reaches the result"
-        return self.because("lost", lines, fact, element=winner)
+        return self.by_trail(trail, f"element {winner} of that row", winner)
 
     def tied(self, fact: str) -> Finding:
         lines = comparisons(self.program, self.path.lines)
@@ -227,7 +231,8 @@ class FormulaDiagnosis(Diagnosis):
             looping = with_control(program, path.loads) if length > program.block else ()
             groups = leaks.gaps(), leaking[:3], list(looping)[:2], path.combines, finishing
         if isinstance(node := self.wrong_result[0], Reduce) and node.op.name in ARGS:
-            groups = *groups, feeding(program, path.stores)  # an index is not loaded, but made
+            # An index is not loaded, but made.
+            groups = *groups, feeding(replace(program, optimised=False), path.stores)
         return replace(self.finding, lines=first_few(*groups, most=MOST_SUSPECTS))
 
     def passes(self, probe: Probe, variant: int = 0) -> bool:

@@ -143,7 +143,8 @@ def _combs(program: Program, tree: Tree, sized: list[Probe], *, promised: bool) 
     They are for answers in 16 bits, where `lost_terms` would see no error to follow.
     """
     reduction = first_rounded_sum(program)
-    if reduction is None or all(each.dtype.itemsize > 2 for each in (*tree.inputs, *tree.outputs)):
+    types = [each.dtype for each in tree.inputs] + [each.dtype for each in tree.outputs]
+    if reduction is None or all(each.itemsize > 2 for each in types):
         return
     by_length = {row_length(program, reduction, each.shape): each.shape for each in sized}
     if (length := max((n for n in by_length if n <= LONGEST_COMBED), default=0)) <= PLAIN_SHOWS:

@@ -11,7 +11,8 @@ import numpy as np
 
 from reducelab.check.formula_values import STEP
 from reducelab.check.launcher import Launcher
-from reducelab.check.probes import Probe, Promise, most_n
+from reducelab.check.op_probes import most_n
+from reducelab.check.probes import Probe, Promise
 from reducelab.check.values import is_extreme
 from reducelab.devices.card import WARP
 from reducelab.formula.ops import ARGS

@@ -15,6 +15,7 @@ from reducelab.harness.signature import Shape
 QUICK = 2**16
 _OF_ANY_SIZE = (
     "negative zero",
+    "active mask",
     "identity",
     "values",
     "narrow",

@@ -15,6 +15,7 @@ Special = Literal[
     "-0.0",
     "ties",
     "fractions",
+    "tiny",
     "close",
     "far from zero",
     "NaN",
@@ -31,6 +32,7 @@ DESCRIPTIONS: dict[Special, str] = {
     "-0.0": "some elements are -0.0",
     "ties": "the elements are all equal",
     "fractions": "the elements are fractions",
+    "tiny": "the elements are tiny",
     "close": "the elements need every digit of their type",
     "far from zero": "the elements are large and close together",
     "NaN": "an element is NaN",
@@ -66,6 +68,9 @@ def suits(special: Special, op: Op) -> bool:
         return fit and all(each.floating for each in types)
     if special == "one zero":
         return names <= {"min", "max", *ARGS}
+    if special == "tiny":
+        fit = names.isdisjoint(("prod", "var"))
+        return fit and all(each.floating and each.name != "f16" for each in types)
     if special == "ties":
         return names <= {"min", "max", "var", *ARGS}
     if special == "close":
@@ -100,6 +105,8 @@ def with_special(
             values[:] = values[0]
         case "fractions":  # sixty-fourths, which every floating type holds
             values[:] = random.integers(-40, 60, n) / 64
+        case "tiny":  # below the usual made-up thresholds. A power of two changes no digit.
+            values[:] = values * 2.0**-20
         case "close":
             values[:] = _full_of_digits(op, data.shape[-1], n, random)
         case "far from zero":

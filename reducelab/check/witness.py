@@ -34,6 +34,9 @@ class Witness(Observer):
         name = self._signature.source
         return sum(self.reads_by_line[name].values(), np.zeros(self._inputs[name][0], np.int64))
 
+    def readers(self, array: str, element: int) -> list[int]:
+        return [line for line, each in self.reads_by_line[array].items() if each[element]]
+
     def takes_turns_together(self, path: Path) -> bool:
         return True
 
@@ -107,6 +110,10 @@ class Trail(Observer):
         self._waits_in: str | None = None
         self._later: dict[int, str] = {}
         """The lines that read anything since it was last seen, and what they read."""
+
+    @property
+    def arrived(self) -> bool:
+        return self._waits_in == self._result
 
     def lost_at(self) -> tuple[int, ...]:
         """The lines that should have taken it further, likeliest first."""

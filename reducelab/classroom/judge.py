@@ -13,7 +13,8 @@ from pathlib import Path
 
 from reducelab.check.checker import check_program
 from reducelab.check.merging import causes, merge
-from reducelab.check.probes import Promise, lap
+from reducelab.check.op_probes import lap
+from reducelab.check.probes import Promise
 from reducelab.check.work_budget import WorkBudget
 from reducelab.classroom.borrowing import bare, is_public_solution, library_in, stage_in
 from reducelab.classroom.budget import MEASURES

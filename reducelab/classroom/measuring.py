@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from reducelab.check.probes import lap
+from reducelab.check.op_probes import lap
 from reducelab.classroom.budget import BUSIEST, STEPS, TIME, Spend, spend
 from reducelab.classroom.combines import Combines
 from reducelab.classroom.exercise import Exercise, Shape

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from reducelab.check.probes import Probe, lap
+from reducelab.check.op_probes import lap
+from reducelab.check.probes import Probe
 from reducelab.classroom.budget import STEPS, Spend
 from reducelab.classroom.exercise import Exercise
 from reducelab.classroom.mark import Mark

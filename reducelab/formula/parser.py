@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from reducelab.formula.functions import FUNCTIONS
-from reducelab.formula.ops import ALIASES, BUILT_IN, Op
+from reducelab.formula.ops import ALIASES, BUILT_IN
 from reducelab.formula.syntax import Expression, Formula, FormulaError, Span, Statement
 from reducelab.formula.tree import Dim, Shape, spell
 
@@ -45,13 +45,6 @@ def parse_formula(text: str, folder: Path = Path()) -> Formula:
         span = Span(text[: MOST_CHARACTERS + 1], MOST_CHARACTERS, MOST_CHARACTERS)
         raise FormulaError(f"a formula may have at most {MOST_CHARACTERS} characters", span)
     return _Parser(text.removeprefix("\ufeff"), folder).formula()
-
-
-def formula_of(op: Op, axes: tuple[int, ...] | None = None) -> Formula:
-    """What `op=` is short for: `max` is `max(in)`."""
-    names = (repr(str(root.own.path)) if root.own else root.name for root in op.roots)
-    along = "" if axes is None else f", axis={axes[0] if len(axes) == 1 else axes}"
-    return parse_formula(", ".join(f"{name}(in{along})" for name in names))
 
 
 class _Parser:

@@ -118,6 +118,9 @@ def source(text):
         (SUM, "(out, mine)", "(out, mine / 32)", "scaled"),
         (MIN_BY_BITS, "signbit(in[i])", "in[i] < 0", "negative zero"),
         (MIN, "other < least", "other != 0 && other < least", "values"),
+        (MIN, "other < least", "other < least - 1e-5f", "values"),
+        (SUM, "atomicAdd(out, mine)", "atomicExch(out, mine)", "exchanged"),
+        (VECTORS, "blockIdx.x * 32 + threadIdx.x", "blockIdx.x * 32 + threadIdx.x / 2", "repeated"),
         (KEPT_MAX, "atomicExch", "atomicMax", "state"),
         (COLUMN_MEANS, "sum / M", "sum / N", "scaled"),
         (LONG_RMS, "sum += x", "if (c != 9001) sum += x", "unread"),
@@ -134,6 +137,15 @@ def test_one_edit_makes_a_fault_whose_cause_and_line_are_told(text, old, new, ca
     (finding,) = check(source(text.replace(old, new))).findings
     assert finding.details["cause"] == cause
     assert text.count("\n", 0, text.index(old)) + 1 in finding.lines
+
+
+def test_a_trusted_active_mask_is_told_to_vote():
+    parts = """if (mine < 0) atomicAdd(out, mine), mine = 0;
+    unsigned mask = __activemask();
+    float own = mine;
+    for (int k = 1; k < 32; ++k) if (mask >> k & 1) mine += __shfl_sync(mask, own, k);"""
+    (finding,) = check(source(SUM.replace("mine = warp_sum(mine);", parts))).findings
+    assert "__ballot_sync" in finding.fix
 
 
 def test_a_retry_loop_that_compares_floats_is_told_of_nan():

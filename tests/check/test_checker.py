@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reducelab.check.checker import check, check_program
-from reducelab.check.probes import Promise, choose_probes
+from reducelab.check.op_probes import choose_op_probes
+from reducelab.check.probes import Promise
 from reducelab.check.work_budget import WorkBudget
 from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import load_card
@@ -139,7 +140,7 @@ def test_the_extreme_is_planted_inside_the_input_of_any_small_launch(block, grid
     )
     assert all(
         probe.winner < probe.n
-        for probe in choose_probes(program, load_card("t4"), Promise(), 2**22)
+        for probe in choose_op_probes(program, load_card("t4"), Promise(), 2**22)
     )
 
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from reducelab.formula.binding import bind
 from reducelab.formula.dtypes import DTYPES
 from reducelab.formula.evaluation import expect
-from reducelab.formula.ops import find_op
-from reducelab.formula.parser import formula_of, parse_formula
+from reducelab.formula.parser import parse_formula
 from reducelab.formula.syntax import FormulaError
 
 SOFTMAX = "y = exp(x[rows, cols] - max(x, axis=1)) / sum(exp(x - max(x, axis=1)), axis=1)"
@@ -91,8 +90,7 @@ def test_types(text, dtype, computed, stored):
     assert (output.node.dtype.name, output.dtype.name) == (computed, stored)
 
 
-def test_an_op_is_short_for_a_formula_and_an_op_file_is_a_reduction(tmp_path):
-    assert formula_of(find_op("max", DTYPES["f32"])).text == "max(in)"
+def test_an_op_file_is_a_reduction(tmp_path):
     path = tmp_path / "absmax.cuh"
     path.write_text("""__device__ Acc identity() { return 0; }
         __device__ Acc map(In x) { return fabsf(x); }
@@ -100,7 +98,7 @@ def test_an_op_is_short_for_a_formula_and_an_op_file_is_a_reduction(tmp_path):
     x = np.float32([[1, -4], [2, 1]])
     tree = bind(parse_formula("x / absmax.cuh(x, axis=1)", tmp_path))
     assert expect(tree, {"x": x})[0].values.tolist() == [0.25, -1, 1, 0.5]
-    tree = bind(formula_of(find_op([path, "sum"], DTYPES["f32"]), (0,)))
+    tree = bind(parse_formula(f"{str(path)!r}(in, axis=0), sum(in, axis=0)"))
     assert [each.values.tolist() for each in expect(tree, {"in": x})] == [[2, 4], [3, -3]]
 
 

@@ -165,7 +165,9 @@ class Diagnosis:
             lines = first_few(stores, with_control(program, self.path.combines))
             if self.witness.reads[good] > 1:
                 loads = self.witness.readers(self.source, good)[:1]
-                indices = feeding(program, loads)[:3]
+                indices = feeding(program, loads) + feeding(
+                    replace(program, optimised=False), loads
+                )
                 lines = first_few(with_control(program, loads), indices, stores, most=MOST_SUSPECTS)
             fact = f"{self.source}[{good}] is counted {times:g} times"
             return self.because("repeated", lines, fact, element=good)

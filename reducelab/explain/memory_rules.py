@@ -13,6 +13,8 @@ from reducelab.explain.workload import Proposal
 from reducelab.harness.program import LARGEST_SHARED
 
 WIDEST_LOAD = 16
+MOST_IN_REGISTERS = 32
+"""Elements for each thread."""
 
 
 def uncoalesced(p: Profile) -> Proposal | None:
@@ -48,14 +50,20 @@ def repeated_reads(p: Profile) -> Proposal | None:
     scattered = sector_waste(p.totals) >= WASTEFUL  # a thread cannot hold a whole row
     if readings < 1.2 * needed or scattered or stores_partial_results(p):
         return None
-    after = workload.as_counted(p).with_scaled(workload.LOADS + workload.RELOADS, needed / readings)
+    after = workload.as_counted(p).with_scaled(workload.LOADS, needed / readings)
+    # What every row shares, such as a vector of weights, still comes from the cache.
+    distinct = needed * (job.least_bytes - job.results * job.itemsize)
+    if again := p.totals["global_reload_bytes"]:
+        cached = min(again, max(0, needed * job.input_bytes - distinct))
+        after = after.with_scaled(workload.RELOADS, cached / again)
     sectors = p.totals["global_store_sectors"]
     if job.results >= p.n and sectors:
         after = after.with_scaled(
             workload.STORES, min(1, job.results * job.itemsize / SECTOR_BYTES / sectors)
         )
     # Registers cannot be indexed by a loop that the compiler has not unrolled.
-    in_shared = fits and bool(p.patterns.loading_loops)
+    in_loops = fits and bool(p.patterns.loading_loops)
+    in_shared = in_loops and p.elements_per_thread > MOST_IN_REGISTERS
     if in_shared:
         moves = p.per_block("global_load_requests") * (1 - 1 / readings)
         warps = math.ceil(p.block / WARP)
@@ -65,6 +73,10 @@ def repeated_reads(p: Profile) -> Proposal | None:
         after = replace(after, loading={**after.loading, "block_load_waits": turns})
         after = replace(after.plus(each, moves), shared=p.shared + job.row * job.itemsize)
     place = "shared memory" if in_shared else "registers"
+    if in_loops and not in_shared:
+        place += (
+            f" (an array of {math.ceil(p.elements_per_thread)} for each thread, in unrolled loops)"
+        )
     advice = Advice(
         "repeated-reads",
         "repeated reads",

@@ -90,12 +90,22 @@ __global__ void warp_rows(const float* x, float* out, int rows, int cols) {
 
 // reducelab: computes="e = exp(x - max(x[rows, cols], axis=1, keepdims=True)); y = e / sum(e, axis=1, keepdims=True)" block=32 grid=rows cols=1024
 template <bool KEEP> __global__ void softmax(const float* x, float* y, int rows, int cols) {
-    __shared__ float kept[KEEP ? 1024 : 1];
+    float kept[32];
     x += blockIdx.x * cols, y += blockIdx.x * cols;
     float top = -INFINITY, sum = 0;
-    for (int c = threadIdx.x; c < cols; c += 32) top = fmaxf(top, KEEP ? kept[c] = x[c] : x[c]);
+    auto along_row = [&](auto use) {
+        if (KEEP) {
+            #pragma unroll
+            for (int k = 0; k < 32; ++k) use(threadIdx.x + 32 * k, kept[k]);
+        } else {
+            for (int c = threadIdx.x; c < cols; c += 32) use(c, x[c]);
+        }
+    };
+    #pragma unroll
+    for (int k = 0; k < 32 * KEEP; ++k) kept[k] = x[threadIdx.x + 32 * k];
+    along_row([&](int, float v) { top = fmaxf(top, v); });
     for (int gap = 16; gap; gap /= 2) top = fmaxf(top, __shfl_xor_sync(~0u, top, gap));
-    for (int c = threadIdx.x; c < cols; c += 32) sum += __expf((KEEP ? kept[c] : x[c]) - top);
+    along_row([&](int, float v) { sum += __expf(v - top); });
     sum = warp_sum(sum);
-    for (int c = threadIdx.x; c < cols; c += 32) y[c] = __expf((KEEP ? kept[c] : x[c]) - top) / sum;
+    along_row([&](int c, float v) { y[c] = __expf(v - top) / sum; });
 }

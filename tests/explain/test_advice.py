@@ -191,6 +191,16 @@ def test_a_serial_loop_is_noticed_on_a_line_that_other_warps_pass_through():
     assert advice.lines == (6,)
 
 
+def test_a_norm_is_told_to_read_its_row_once_though_its_weights_are_read_for_every_row(tmp_path):
+    serial = reducelab.schedule("x[rows, cols] / sqrt(mean(x * x, axis=1)) * w[cols]")
+    rows = serial.bind("row", "blocks").split(128).rfactor().bind("i", "threads")
+    twice = rows.cross_thread("shuffle").vectorise().unroll(2)
+    best = reducelab.explain(twice.cuda(), shape=(256, 1024)).advice[0]
+    assert best.key == "repeated-reads"
+    once = twice.cache().save(tmp_path / "once.cu")
+    assert best.time_us == pytest.approx(modelled(once, shape=(256, 1024)), rel=0.1)
+
+
 def test_spinning_on_a_lock_is_not_taken_for_reading_the_input():
     report = reducelab.explain(KERNELS / "right_spin_lock.cu", n="64K")
     assert not {"few-in-flight", "narrow-loads", "repeated-reads"} & {a.key for a in report.advice}

@@ -13,7 +13,7 @@ from reducelab.formula.ops import find_op
 from reducelab.harness.case import contiguous
 from reducelab.optimize.array_problems import reduction_problem
 from reducelab.optimize.defaults import fastest
-from reducelab.optimize.emitter.kernel import emit
+from reducelab.optimize.emitter.kernel import HELPERS, emit
 from reducelab.optimize.problem import Problem
 from tests.requirements import require
 
@@ -105,3 +105,11 @@ def test_four_128_bit_loads_are_issued_together_and_nothing_spills(tmp_path, op,
 def test_formulas_keep_their_wide_loads_and_nothing_spills(tmp_path, formula, dtype, shape):
     code = disassemble(Problem.of(formula, DTYPES[dtype], shape), tmp_path)
     assert sum("LDG.E.128" in line for line in code) >= 4
+
+
+def test_every_helper_passes_the_host_compiler_too(tmp_path):
+    """Which NVRTC and a cubin never ask of it."""
+    require(shutil.which("nvcc"), "nvcc")
+    source = tmp_path / "helpers.cu"
+    source.write_text(f"#include <math.h>\nusing Index = int;\n{HELPERS.read_text('utf-8')}")
+    subprocess.run(["nvcc", "-c", source, "-o", tmp_path / "helpers.o"], check=True)

@@ -51,7 +51,9 @@ template <class T> __device__ T floor_remainder(T a, T b) {
 // for i >= 0, is a multiplication and a shift (Granlund and Montgomery, 1994).
 struct Divisor {
     unsigned value, shift, magic;
-    __device__ explicit Divisor(int n) : value(max(n, 1)), shift(32 - __clz(value - 1)) {
+    __device__ explicit Divisor(int n) {
+        value = max(n, 1);
+        shift = 32 - __clz(value - 1);
         magic = (((1ull << shift) - value) << 32) / value + 1;
     }
 };
@@ -413,7 +415,8 @@ template <int BLOCK, class T> __device__ __forceinline__ void copy_rows(T* to, c
     #pragma unroll 1
     for (int i = head + t * WIDTH; i < tail; i += 4 * GAP) {
         const float4* source = reinterpret_cast<const float4*>(from + i);
-        float4* target = reinterpret_cast<float4*>(to + i);
+        // Counted in float4s, as NVRTC 13.5 splits a store whose alignment it cannot see.
+        float4* target = reinterpret_cast<float4*>(to + head) + unsigned(i - head) / WIDTH;
         float4 packets[4] = {};
         #pragma unroll
         for (int k = 0; k < 4; ++k)

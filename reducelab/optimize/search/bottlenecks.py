@@ -59,6 +59,7 @@ def figures(trial: Trial) -> dict[str, float]:
         "sectors loaded": count["global_load_sectors"],
         "load requests": count["global_load_requests"],
         "instructions": count["warp_instructions"],
+        "divisions": count["divisions"],
         "shared loads": count["shared_loads"],
         "barriers": count["barriers"],
         "atomics": count["global_atomic_lanes"] + count["shared_atomic_lanes"],

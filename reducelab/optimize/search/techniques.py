@@ -80,7 +80,7 @@ TECHNIQUES = (
         ("several passes",),
         ("sectors loaded",),
         "Each thread loads its share of {the_row} once, and keeps it in registers for the later "
-        "loops. Only what does not fit there is read again.",
+        "loops. Only what does not fit there is read again.{rounds}",
         ways.cache,
     ),
     Technique(
@@ -161,6 +161,14 @@ TECHNIQUES = (
         "Each thread takes {s.batch} rows, and loads them together. One short row keeps too few "
         "bytes in flight.",
         ways.batch,
+    ),
+    Technique(
+        "fast-divide",
+        ("issue", "latency"),
+        ("divisions",),
+        "An element's place along the reduced axes takes a multiplication and a shift, where it "
+        "took a division.",
+        ways.fast_divide,
     ),
 )
 

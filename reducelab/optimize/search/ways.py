@@ -128,6 +128,9 @@ def fuse(s: Schedule, default: Schedule, card: Card) -> Changes:
 def cache(s: Schedule, default: Schedule, card: Card) -> Changes:
     if s.cached or s.threads * s.rows == 1:
         return
+    if default.in_rounds and s.blocks == 1 and s.width == default.width:
+        numbers = {"loads": default.loads, "blocks": default.blocks, "fused": default.fused}
+        yield {"cached": True} | numbers | _block_of(default, s)
     for fused in dict.fromkeys((s.fused, False)):
         plain = fitting(replace(s, fused=fused, loads=1), card)
         loads = _turns(plain)
@@ -141,6 +144,11 @@ def cache(s: Schedule, default: Schedule, card: Card) -> Changes:
 def stage(s: Schedule, default: Schedule, card: Card) -> Changes:
     if default.staged and not s.staged and s.threads * s.rows > 1:
         yield {"staged": True, "width": 1, "peeled": False, "cached": False} | _block_of(default, s)
+
+
+def fast_divide(s: Schedule, default: Schedule, card: Card) -> Changes:
+    if s.threads * s.rows > 1:
+        yield {"divides_fast": True}
 
 
 def batch(s: Schedule, default: Schedule, card: Card) -> Changes:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from reducelab.devices.model.estimate import LAUNCH_US, SUSTAINED_SHARE
 from reducelab.harness.ladder import new_record
 from reducelab.harness.records import Result, strict
+from reducelab.optimize.defaults import fastest
 from reducelab.optimize.emitter.kernel import emit
 from reducelab.optimize.emitter.launch_line import spell_formula
 from reducelab.optimize.search.bottlenecks import bottlenecks
@@ -211,6 +212,16 @@ class Optimization(TimedReport):
         if last.estimate.bound == "launch":
             return f"The job is too small: a launch alone takes about {LAUNCH_US:g} us."
         reasons = [found.get("several passes", ""), found[last.estimate.bound]]
+        s = last.schedule
+        if s.problem.nest(fused=True).reread and reasons[0]:
+            what = "a row" if s.nest.kept else "the array"
+            fits = fastest(s.problem, self.search.device.card).cached
+            why = (
+                f"keeping {what} on the chip did not help"
+                if fits
+                else f"{what} does not fit on the chip"
+            )
+            reasons[0] = f"It reads its input more than once, as {why}."
         if last.estimate.bound == "memory":
             reasons[1] = f"Memory is the limit, and sustains about {SUSTAINED_SHARE:.0%} at best."
         if launch > 0.05:

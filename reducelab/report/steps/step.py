@@ -132,6 +132,7 @@ def _change(technique: Technique, s: Schedule) -> str:
     merging = " The last block to finish combines their totals, so one launch is enough."
     if s.cooperative:
         merging = " They meet at a grid barrier, so it needs cudaLaunchCooperativeKernel."
+    rounds = f" Several blocks share a {row}, so the {row}s take the card in rounds.{merging}"
     partials = " Each keeps a partial total, and one of them combines those."
     return technique.change.format(
         s=s,
@@ -141,6 +142,7 @@ def _change(technique: Technique, s: Schedule) -> str:
         levels=(s.threads - 1).bit_length(),
         partials=partials * bool(s.nest.totals),
         merging=merging * bool(s.nest.totals),
+        rounds=rounds * s.in_rounds,
         online="".join(dict.fromkeys(ONLINE.get(total.kind, "") for total in s.nest.totals)),
     )
 

@@ -1,4 +1,4 @@
-// Cues for a narrow screen: that a picture enlarges, and that a table has more columns.
+// Cues for a narrow screen: that a picture enlarges, and that a table or a report has more columns.
 
 function addCue(before) {
   const cue = document.createElement("button");
@@ -31,5 +31,7 @@ function offerToScroll(table) {
 
 document.addEventListener("DOMContentLoaded", () => {
   document.querySelectorAll(".cell_output img").forEach(offerToEnlarge);
-  document.querySelectorAll(".bd-article table:not(.highlighttable)").forEach(offerToScroll);
+  document
+    .querySelectorAll(".bd-article table:not(.highlighttable), .cell_output pre")
+    .forEach(offerToScroll);
 });

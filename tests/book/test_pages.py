@@ -92,7 +92,8 @@ def test_a_phone_is_told_of_hidden_columns_and_that_pictures_enlarge(built, page
     page.set_viewport_size(PHONE)
     visit(page, built, "stages/09-peak")
     assert page.get_by_role("button", name="Enlarge the picture").first.is_visible()
-    page.get_by_role("button", name="Scroll sideways").first.wait_for()
+    page.get_by_role("button", name="Scroll sideways for “9 peak”").wait_for()
+    page.locator(".cue:visible + pre", has_text="no fault found").wait_for()
 
 
 def copied(page, block):

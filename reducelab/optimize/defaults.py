@@ -68,8 +68,9 @@ def with_choice(problem: Problem, card: Card, choice: Choice, *, cached: bool = 
     s, kept = Schedule(problem), bool(problem.nest(fused=True).kept)
     staged = choice.grid == 1 and not cached and can_stage(problem, choice.block, factor)
     # On the chip, several plain loops are quicker than one clever one. But an online softmax costs
-    # less than a second wait for the whole grid.
+    # less than a second wait for the whole grid, unless there is an exp for every two bytes.
     online = choice.grid > 1 and any(t.kind == "softmax" for t in problem.nest(fused=True).totals)
+    online = online and s.nest.accesses[0].dtype.itemsize >= 4
     if online or not (cached or (staged and problem.nest(fused=True).reread)):
         s = _if_legal(s, Move("fuse"))
     if kept:

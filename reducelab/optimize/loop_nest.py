@@ -1,5 +1,8 @@
 """A schedule as the loops that it stands for, in the style of TVM's printed programs."""
 
+import re
+from collections.abc import Iterable
+
 from reducelab.optimize.emitter.expressions import Scope
 from reducelab.optimize.emitter.places import Places
 from reducelab.optimize.emitter.text import Lines, bracketed, indented, spell
@@ -24,6 +27,10 @@ def describe(s: Schedule) -> str:
     if s.cached:
         lines.append(f"keep {', '.join(_element(x.access) for x in nest.reread)} in registers")
 
+    def share(ends: Iterable[Value]) -> Lines:
+        """Without the C++ types, which would be noise here."""
+        return [re.sub(r"^[\w ]+ (?=\S+ = )", "", line) for line in scope.share(ends, p.temporary)]
+
     def named(phase: int) -> Lines:
         """The formula's own intermediates that have just become known."""
         ready = [v for v in nest.values if v in nest.names and v not in known and v.phase == phase]
@@ -36,7 +43,7 @@ def describe(s: Schedule) -> str:
     for number, phase in enumerate(nest.phases):
         lines += named(number)
         for totals in [phase] if s.fused else [[total] for total in phase]:
-            shared = scope.share((total.operands[0] for total in totals), p.temporary)
+            shared = share(total.operands[0] for total in totals)
             lines += _along(s, shared + [_update(s, total, scope) for total in totals])
             scope.known = dict(known)
         names = ", ".join(known[total] for total in phase)
@@ -54,7 +61,7 @@ def describe(s: Schedule) -> str:
                 store = f"if t == 0: {store}" if s.predicate else f"{store}  # by every thread"
             lines.append(store)
     if nest.finish:
-        shared = scope.share((store.value for store in nest.finish), p.temporary)
+        shared = share(store.value for store in nest.finish)
         stores = [
             f"{_element(access)} = {scope.code(value).text}" for access, value, _ in nest.finish
         ]

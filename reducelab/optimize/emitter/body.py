@@ -86,7 +86,8 @@ def _limits(p: Places) -> Lines:
         lines.append(f"Index tail = {p.end};")
     if s.cached:
         held = plus(p.head, times(p.splits, p.loads, p.gap))
-        lines.append(f"if (tail > {held}) tail = {held};  // as much as the registers hold")
+        lines.append(f"Index held = {held};  // as far as the registers reach")
+        lines.append("if (tail > held) tail = held;")
         lines.append(f"Index first = {first_index(p)};")
     return lines
 

@@ -11,6 +11,7 @@ from reducelab.compiler.cpp.source import source_from_text
 from reducelab.devices.card import Card
 from reducelab.devices.protocol import Device
 from reducelab.errors import BadType, ReducelabError
+from reducelab.harness.kernels import Target
 from reducelab.harness.settings import Settings
 from reducelab.optimize.search.steps import Search
 from reducelab.report.steps.folder import Folder
@@ -20,7 +21,7 @@ FILE = re.compile(r".*\.(cuh?|cpp|cc|c|h|hpp|py|ipynb)|\d+", re.IGNORECASE)
 
 
 def optimize(
-    target: str | int | Path,
+    target: Target,
     *,
     n: Size | None = None,
     shape: Dimensions | None = None,
@@ -57,9 +58,9 @@ def optimize(
     return finish(search, None if out is None else Path(out))
 
 
-def start(target: str | int | Path, settings: Settings, device: Device, out: Path | None) -> Search:
+def start(target: Target, settings: Settings, device: Device, out: Path | None) -> Search:
     """Everything that can be refused is refused here."""
-    if not isinstance(target, str | int | Path):
+    if not isinstance(target, Target):
         raise BadType(f"give a formula such as 'sum(x * y)', or a .cu file, not {target!r}")
     if out:
         Folder(out)

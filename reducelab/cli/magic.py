@@ -24,7 +24,7 @@ from reducelab.harness.settings import Settings
 from reducelab.report.check import CheckReport
 from reducelab.report.report import Report
 
-VERBS = ("check", "explain", "run", "trace")
+VERBS = ("check", "explain", "optimize", "run", "trace")
 
 
 def load_ipython_extension(ipython: Any) -> None:
@@ -32,7 +32,7 @@ def load_ipython_extension(ipython: Any) -> None:
 
 
 def _magic(line: str, cell: str) -> Any:
-    """Treat the cell as a .cu file: %%reducelab [check|explain|run|trace] [FLAGS]
+    """Treat the cell as a .cu file: %%reducelab [check|explain|optimize|run|trace] [FLAGS]
 
     The default is check, and the flags are the command's. `run` also takes stages to compare
     the cell with, as in `%%reducelab run 3 7 --n 1M`.

@@ -19,6 +19,8 @@ def infer_shapes(
     """Each input's shape, the sizes that `actual` settles, and the size names made up for it."""
     declared = dict(formula.shapes)
     usual = max(declared.values(), key=len, default=()) or _named_axes(rank or _rank(formula))
+    if rank and rank > len(usual):  # only a vector has a shape, as in x * gain[cols]
+        usual = (*_named_axes(rank)[: -len(usual)], *usual)
     size_names = {*formula.size_names, *(usual if actual is None else ())}
     shapes: dict[str, Shape] = {}
     sizes: dict[str, int] = {}

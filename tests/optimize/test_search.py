@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reducelab
+from reducelab.cli import magic
 from reducelab.devices.card import load_card
 from reducelab.devices.simulated import SimulatedDevice
 from reducelab.harness.settings import Settings
@@ -45,7 +46,7 @@ def assert_each_step_helps(steps):
 
 @pytest.mark.parametrize(
     ("formula", "shape", "card"),
-    [("max(abs(x - y))", (2**23,), "h100"), ("min(x, axis=0)", (2048, 2048), "t4")],
+    [("max(abs(x - y))", (2**22,), "t4"), ("min(x, axis=0)", (8192, 4096), "h100")],
 )
 def test_the_last_step_nears_the_peak(formula, shape, card):
     steps = optimized(formula, shape=shape, card=card)
@@ -151,6 +152,15 @@ def test_a_notebook_shows_the_plot_and_every_diff_as_text():
     assert "<img" in page
     assert "x[i] &lt; y[i]" in page
     assert "x[i] < y[i]" not in page
+
+
+def test_a_cell_can_be_the_starting_point():
+    assert magic.run_cell("optimize --n 4K --device sim", SHUFFLED)[0].technique == "yours"
+
+
+def test_an_array_with_no_shape_takes_the_whole_shape_beside_a_vector():
+    steps = optimized("sum(x * gain[cols], axis=1)", shape=(3, 5))
+    assert steps.formula == "out = sum(x[rows, cols] * gain[cols], axis=1)"
 
 
 def test_it_runs_on_the_device(device):

@@ -36,11 +36,15 @@ def _cross_thread(p: Places, kind: Accumulator, again: bool) -> Lines:
     if again and any("__shared__" in line for line in body):
         body.append("__syncthreads();  // all have read it before the next call writes it")
     who = "the first warp gets" if _first_warp_only(p) else "each gets"
+    if body[-1].startswith("mine = "):
+        body.append(body.pop().replace("mine =", "return"))
+    else:
+        body.append("return mine;")
     whose = "its row's" if p.nest.kept else "the"
     return [
         f"// Every thread of the block calls it with its partial, and {who} {whose} total.",
         f"__device__ {kind.type} {_function(p, kind)}({kind.type} mine) {{",
-        *indented([*body, "return mine;"]),
+        *indented(body),
         "}",
     ]
 

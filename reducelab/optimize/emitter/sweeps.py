@@ -63,7 +63,9 @@ class Sweep:
         if s.cached:
             start = _start(p, Turn("first", s.loads))
             kept = {load: _register(p, load, Turn("first", s.loads)) for load in _kept(p)}
-            turn = when([f"{start} < tail"], self._turn(Turn(start), kept))
+            place = "i" if s.loads > 1 else start
+            turn = when([f"{place} < tail"], self._turn(Turn(place), kept))
+            turn = [f"Index i = {start};"] * (s.loads > 1) + turn
             return [*unrolled("k", p.loads if s.loads > 1 else 1, turn), *self._ends()]
         first, step = first_index(p), _step(times(p.splits, p.loads, p.gap))
         if s.loads == 1:

@@ -103,7 +103,7 @@ def _nearest(trial: Trial) -> Schedule:
         return s
     block = power_of_two_in(trial.block)
     rows = power_of_two_in(min(block, math.ceil(problem.rows / trial.blocks)))
-    changes = [
+    changes: list[dict[str, Any]] = [
         {"rows_on_blocks": bool(s.nest.kept)} | sharing(block // rows, rows, s),
         {"crossing": "tree"},
     ]

@@ -18,6 +18,7 @@ from reducelab.optimize.emitter.kernel import emit
 from reducelab.optimize.schedule import Schedule
 from reducelab.optimize.search.slices import ELEMENTS, Slice, ragged, slice_of, whole
 
+MOST_ELEMENTS, MOST_RESULTS = 2**26, 2**24
 LONGEST_MEASURED_US = 100_000
 """One block that would take longer is measured on its slice. A desktop stops a long kernel."""
 
@@ -69,8 +70,12 @@ class Trials:
         return self._attempt(part, SimulatedDevice(self.device.card)).findings
 
     def in_full(self, trial: Trial, progress: Progress | None = None) -> Trial:
-        """Verified and timed on the whole job."""
-        if not trial.scaled or self.device.kind == "gpu":
+        """Verified and timed on the whole job, unless that would take minutes and gigabytes."""
+        problem = trial.schedule.problem
+        elements = problem.rows * problem.length
+        results = elements if trial.schedule.nest.finish else problem.rows
+        too_large = elements > MOST_ELEMENTS or results > MOST_RESULTS
+        if not trial.scaled or self.device.kind == "gpu" or too_large:
             return trial
         return self._simulated(trial.schedule, whole(trial.schedule), progress)
 

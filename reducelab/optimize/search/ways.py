@@ -157,12 +157,14 @@ def batch(s: Schedule, default: Schedule, card: Card) -> Changes:
 
 
 def block_shape(s: Schedule, default: Schedule, card: Card) -> Changes:
-    if s.threads * s.rows == 1 or s.staged:
+    if s.threads * s.rows == 1:
         return
     shapes = [(default.threads, default.rows)]
     if s.threads > 1:
         shapes += [(s.threads * 2, max(1, s.rows // 2))]
         shapes += [(s.threads // 2, s.rows * 2 if s.nest.kept else 1)]
+    if s.staged:  # with less shared memory each, more blocks fit on an SM
+        shapes += [(s.threads, max(2, s.rows // 2))]
     for threads, rows in shapes:
         # A row that is kept in registers must still fit there.
         loads = -(-s.loads * s.threads // threads) if s.cached else s.loads

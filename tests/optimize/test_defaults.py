@@ -156,8 +156,8 @@ def test_a_batch_of_rows_may_run_past_the_last(compiler, op, shape, axis):
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8", "i16", "u16"])
-@pytest.mark.parametrize("op", ["min", "max", "argmin", "argmax"])
-def test_narrow_extremes_are_found_in_every_place_of_a_packet(device, op, dtype):
+@pytest.mark.parametrize("op", ["sum", "min", "max", "argmin", "argmax"])
+def test_narrow_integers_count_in_every_place_of_a_packet(device, op, dtype):
     limits = np.iinfo(DTYPES[dtype].numpy)
     data = np.random.default_rng(0).integers(limits.min, limits.max, (400, 16), limits.dtype, True)
     assert run_default(op, dtype, data.shape, 1, device, data)[0].width > 1

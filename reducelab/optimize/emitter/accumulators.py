@@ -143,7 +143,7 @@ def absorb(total: Total, kind: Accumulator, variable: str, scope: Scope, batch: 
     stem = variable.removesuffix("[r]").lstrip("$")
     if total.own:
         return Steps([], [kind.merge(variable, f"{namespace_of(total.own)}::map({text})")], [])
-    if whole := _from_bytes(total, kind, batch):
+    if whole := _from_words(total, kind, batch):
         return _join(total, kind, variable, batch, whole, Steps([], [], []))
     narrow = not term.dtype.floating and term.dtype.itemsize <= 2
     if total.kind == "sum" and batch.size > 1 and (narrow or number.floating):
@@ -174,14 +174,15 @@ def absorb(total: Total, kind: Accumulator, variable: str, scope: Scope, batch: 
     return _join(total, kind, variable, batch, f"{helper}({stem}_terms)", filling)
 
 
-def _from_bytes(total: Total, kind: Accumulator, batch: Batch) -> str | None:
-    """A call that takes the bytes four to a register, as unpacking costs more than loading them."""
+def _from_words(total: Total, kind: Accumulator, batch: Batch) -> str | None:
+    """A call that takes narrow integers by the word, as unpacking costs more than loading them."""
     (term,) = total.operands
-    packets = batch.packets(term) if term.dtype.itemsize == 1 else None
+    shorts = total.kind == "sum" and term.dtype.name in ("i16", "u16")
+    packets = batch.packets(term) if term.dtype.itemsize == 1 or shorts else None
     if not packets or total.kind in ("prod", "softmax") or batch.size > MOST_KEYED_BYTES:
         return None
     word = "int" if term.dtype.signed else "unsigned"
-    call = f"{kind.name}_of_bytes<{word}, {batch.size_text}>({packets})"
+    call = f"{kind.name}_of_{'shorts' if shorts else 'bytes'}<{word}, {batch.size_text}>({packets})"
     return call if kind.is_struct or total.kind == "sum" else f"({kind.type}){call}"
 
 

@@ -175,6 +175,19 @@ template <class T, int N> __device__ T sum_of_bytes(const uint4* packets) {
     return total;
 }
 
+//== sum_of_shorts
+// dp2a adds both 16-bit halves of a word in one instruction.
+template <class T, int N> __device__ T sum_of_shorts(const uint4* packets) {
+    T total = 0;
+    #pragma unroll
+    for (int w = 0; w < N / 2; ++w) {
+        T two = at<T>(packets[w / 4], w % 4);
+        if (T(-1) < T(1)) asm("dp2a.lo.s32.s32 %0, %1, 0x0101, %0;" : "+r"(total) : "r"(two));
+        else asm("dp2a.lo.u32.u32 %0, %1, 0x0101, %0;" : "+r"(total) : "r"(two));
+    }
+    return total;
+}
+
 //== Moments merge_moments variance_of
 // Welford's variance. m2 is the sum of squared distances from the mean. mean_low is what rounding
 // took off the mean: without it, the gap between two means far from zero would have few digits.

@@ -134,7 +134,8 @@ class Sweep:
             return f"at<{load.dtype.cpp}>({held[load]}, {lane})" if s.width > 1 else held[load]
 
         def packets(value: Value) -> str | None:
-            if not isinstance(value, Load) or value not in held or along < WIDEST_LOAD:
+            whole = along * value.dtype.itemsize == WIDEST_LOAD
+            if not isinstance(value, Load) or value not in held or not whole:
                 return None
             return held[value].removesuffix("[k]") if turn.count > 1 else f"&{held[value]}"
 

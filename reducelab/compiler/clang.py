@@ -62,7 +62,7 @@ def compile_bundle(bundle: Bundle, kernels: Sequence[str], architecture: int) ->
 def _headers(bundle: Bundle) -> dict[str, str]:
     ours = {path.name: path.read_text("utf-8") for path in (library.FOLDER / "clang").glob("*.h")}
     ours |= {alias: f"#include <{header}>" for alias, header in _ALIASES.items()}
-    ours |= {name: text for name, text in library.stand_ins().items() if name != library.CUB}
+    ours |= {name: text for name, text in library.stand_ins().items() if "/cub" not in name}
     first = ["reducelab/prelude.h", *_BUILT_INS, "reducelab/probe.h"]
     preamble = [*(f"#include <{name}>" for name in first), *bundle.preamble]
     return {

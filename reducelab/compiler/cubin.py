@@ -22,7 +22,7 @@ from reducelab.errors import CompileError, ReducelabError
 _REAL_HEADERS = {
     "reducelab/prelude.h": ["cassert", "cfloat", "climits", "cmath", "cstdint", "cstdio"],
     library.STD: ["algorithm", "functional", "limits", "type_traits", "utility"],
-    library.CUB: ["cub/cub.cuh"],
+    library.CUB: ["cub/cub.cuh", library.CUB_OPERATORS],
 }
 # A toolkit refuses an option that is newer than itself, so each of these must be in CUDA 11.
 _OPTIONS = ["-std=c++17", "-lineinfo", "-w", "--expt-relaxed-constexpr"]
@@ -57,7 +57,7 @@ def nvcc_input(files: Bundle, kernel: str, folder: Path) -> tuple[str, list[str]
         name: "\n".join(f"#include <{header}>" for header in headers)
         for name, headers in _REAL_HEADERS.items()
     }
-    library.write_files(folder, real | files.headers)
+    library.write_files(folder, library.stand_ins() | real | files.headers)
     lines = ["#include <reducelab/prelude.h>", *files.preamble, f'#line 1 "{files.name}"']
     text = "\n".join([*lines, files.text]) + probe.instance_probe(kernel)
     return text, [*_OPTIONS, *(f"-I{path.absolute()}" for path in [folder, *files.search_path])]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from reducelab.compiler import probe
+from reducelab.compiler import library, probe
 from reducelab.compiler.cpp import confine, syntax
 from reducelab.compiler.cpp.bundle import Bundle
 from reducelab.findings import Finding
@@ -78,7 +78,7 @@ def _plain(file: str) -> str:
 
 def _finding(error: Error, bundle: Bundle, kernel: str) -> Finding:
     file, line = error.places[0] if error.places else ("", 0)
-    finding = _explained(error)
+    finding = _with_dropped_header(_explained(error), error, bundle)
     if file == bundle.name:
         return replace(finding, lines=(line,))
     if not file:
@@ -118,6 +118,20 @@ def _explained(error: Error) -> Finding:
     elif re.search("open source file|file not found", error.message):
         fix = "Put the header beside this file, or give its folder with -I."
     return Finding("compile-error", (), error.message, fix=fix)
+
+
+def _with_dropped_header(finding: Finding, error: Error, bundle: Bundle) -> Finding:
+    if finding.details or not re.search(f"{_UNDEFINED.pattern}|namespace name", error.message):
+        return finding
+    for header in bundle.dropped:
+        if library.has_device_name(header, f"{error.message} {error.quoted}"):
+            return replace(
+                finding,
+                message=f"{finding.message}: kernels are compiled without <{header}>",
+                fix="Use plain CUDA types and functions here, or try `reducelab exec`.",
+                details={"missing_headers": [header]},
+            )
+    return finding
 
 
 def _with_missing_headers(finding: Finding, bundle: Bundle) -> Finding:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent / "include"
 CUB = "reducelab/cub.h"
+CUB_OPERATORS = "reducelab/cub_operators.h"
 STD = "reducelab/std.h"
 
 # The second row is for the host, but brings in the first, and programs rely on that.
@@ -46,6 +47,25 @@ BROUGHT_IN = {
     "cuda_bf16.h": r"nv_bfloat16",
 }
 """Headers that such a library includes, each with what shows that a file uses it."""
+
+# Headers that are left out, though they have a part for kernels, and the names of that part.
+_DEVICE_NAMES = {
+    r"curand_kernel\.h": r"curand\w*",
+    r"thrust/.*": r"thrust::\w+",
+    r"(torch|ATen|c10)/.*": r"(torch|at|c10)::\w+|C10_\w+|CUDA_KERNEL_\w+|gpuAtomic\w+",
+    r"(helper_\w+|cutil\w*|sys/param)\.h": r"MIN|MAX",
+    r"array|bit|complex|numbers|optional|span|tuple": (
+        r"std::(array|bit_\w+|complex|numbers|optional|span|\w*tuple|get|tie)"
+    ),
+}
+
+
+def has_device_name(header: str, code: str) -> bool:
+    """Whether `code` uses what this header, which was left out, would have given a kernel."""
+    return any(
+        re.fullmatch(headers, header) and re.search(rf"\b({names})\b", code)
+        for headers, names in _DEVICE_NAMES.items()
+    )
 
 
 def replacement(name: str) -> str | None:

@@ -37,6 +37,13 @@ def test_nvcc_instantiates_the_kernel_and_names_its_symbol(standin):
     assert "in type.h, line 1" in message
 
 
+@pytest.mark.parametrize("header", ["cub.cuh", "warp/warp_reduce.cuh"])
+def test_nvcc_knows_the_operators_that_cub_3_dropped(standin, header):
+    text = f"#include <cub/{header}>\n" + TEXT.replace("INT_MAX", "cub::Max()(*out, out[1])")
+    (has_code, _), _ = standin.python(f"TEXT = {text!a}" + SCRIPT).json()
+    assert has_code is True
+
+
 def test_untrusted_code_never_reaches_nvcc():
     with pytest.raises(ReducelabError, match="simulator only"):
         compile_cubin(Unit(TEXT, Path("a.cu"), confined=True), "sm_86")

@@ -26,7 +26,7 @@ def compile_findings(errors: list[Finding], instance: Instance, source: Source) 
         if each.details.get("missing_headers"):
             return [replace(each, kind="unsupported")]
         if re.search(r"""["']cub["'] has no member""", each.message):
-            fix = "CUB 3 may have dropped it. For cub::Sum, Max and Min, include <cub/cub.cuh>."
+            fix = "CUB 3 may have dropped it, or it may need another of CUB's headers."
             return [replace(each, kind="unsupported", fix=fix)]
         if (found := _UNDEFINED.search(each.message)) and _is_from_elsewhere(found[1], source):
             fix = f"If the program defines it first, say how with -D {found[1]}=VALUE."

@@ -35,6 +35,8 @@ class Bundle:
     optimised: bool = True
     missing: dict[str, int] = field(default_factory=dict)
     """Headers that were not found, with their lines. Most serve only the host."""
+    dropped: list[str] = field(default_factory=list)
+    """Headers of libraries that were left out, as kernels seldom need them."""
 
     def main_line(self, file: str, line: int) -> int:
         """A line of the main file itself, or for a header's, the `#include` that leads there."""
@@ -71,6 +73,10 @@ class _Gatherer:
             if header not in self.bundle.included_at and re.search(use, text):
                 self.bundle.included_at[header] = self.left_out_at
                 self.bundle.preamble.append(f"#include <{header}>")
+        cub = [line for name, line in self.bundle.included_at.items() if name.startswith("cub/")]
+        if cub and re.search(r"\bcub::(Sum|Max|Min)\b", text):
+            self.bundle.included_at[library.CUB_OPERATORS] = cub[0]
+            self.bundle.preamble.append(f"#include <{library.CUB_OPERATORS}>")
 
     def _rewrite(self, text: str, folder: Path, main_line: int | None) -> str:
         confined = self.unit.confined
@@ -93,6 +99,7 @@ class _Gatherer:
         if library.LARGE_HOST_LIBRARY.match(name) or (header is None and not self.unit.confined):
             self.left_out_at = line
         if header == "":
+            self.bundle.dropped.append(name)
             return ""
         if header is None and self.unit.confined:
             return confine.REFUSAL

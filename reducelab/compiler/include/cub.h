@@ -9,14 +9,4 @@
 #include <cub/thread/thread_reduce.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
-#include <cuda/functional>
-#include <cuda/std/functional>
-
-// CUB 3 dropped these names, which most kernels that were written before it use.
-#if CUB_MAJOR_VERSION >= 3
-namespace cub {
-using Sum = ::cuda::std::plus<>;
-using Max = ::cuda::maximum<>;
-using Min = ::cuda::minimum<>;
-}
-#endif
+#include <reducelab/cub_operators.h>

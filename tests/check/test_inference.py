@@ -151,6 +151,26 @@ WRONG = {
     "no block in the index": (tree(index="t"), "wrong-result"),
     "no block's size in the index": (tree(index="blockIdx.x + t"), "wrong-result"),
     "no result": (tree(store=""), "wrong-result"),
+    "a block's result at its first thread's index": (
+        tree(store="out[i] = tile[0]"), "out-of-bounds"
+    ),
+    "a sum that drops negatives": (
+        tree("i < n && in[i] > 0 ? in[i] : 0").replace(" k(", " reduce("), "wrong-result"
+    ),
+    "a dot product that keeps each thread's last term": (
+        tree("0; for (; i < 4096; i += 256) tile[t] = a[i] * b[i]", DOT.removesuffix(", int n"),
+             host="int main() { k<<<1, 256, 1024>>>(a, b, c); }"),
+        "wrong-result",
+    ),
+    "a dot product with no add at all": (
+        f"__global__ void dot({DOT}) {{ for (int i = 0; i < n; ++i) *out = a[i] * b[i]; }}"
+        "void f(int n) { dot<<<1, 1>>>(a, b, c, n); }",
+        "wrong-result",
+    ),
+    "an int for a dot product's term": (tree("i < n ? int(a[i] * b[i]) : 0", DOT), "wrong-result"),
+    "no block in the index, and one total": (
+        tree("i < n ? in[t] : 0", store="atomicAdd(out, tile[0])"), "wrong-result"
+    ),
     "one slot for all": (tree(store="*out = tile[0]"), "race"),
     "no guard": (tree("in[i]"), "out-of-bounds"),
     "a softmax whose lanes differ": (rows(SOFTMAX % "down"), "wrong-result"),
@@ -171,6 +191,56 @@ def test_an_unknown_answer_is_no_fault_and_is_said_to_be_unchecked(load):
     report = reducelab.check(tree(f"i < n ? {load} : 0"))
     assert report.ok and not report.to_dict()["kernels"][0]["answer_checked"]
     assert "answer was not checked" in repr(report)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        tree("i < n ? fmaxf(in[i], 0) : 0").replace(" k(", " sumPositive("),
+        tree("i < n ? (i + 1) * a[i] * b[i] : 0", DOT),
+        tree("i < n ? (n - i) * a[i] * b[i] : 0", DOT),
+        tree(
+            store="out[i] = tile[0]",
+            host="""void f(float* x, int n) {
+                float* y;
+                cudaMalloc(&y, n * sizeof(float));
+                k<<<(n + 255) / 256, 256, 1024>>>(x, y, n);
+            }""",
+        ),
+        "__global__ void last_sum(float* x, float* y, int n) { *y = x[n - 1]; }"
+        "void f(int n) { last_sum<<<1, 1>>>(x, y, n); }",
+    ],
+)
+def test_what_looks_like_a_wrong_sum_but_may_be_meant_is_no_fault(text):
+    assert reducelab.check(text).ok
+
+
+@pytest.mark.parametrize(
+    ("header", "name"),
+    [
+        ("curand_kernel.h", "curandState"),
+        ("ATen/ATen.h", "at::Half"),
+        ("thrust/complex.h", "thrust::complex<float>"),
+        ("array", "std::array<float, 2>"),
+    ],
+)
+def test_a_name_from_a_library_that_is_left_out_is_no_fault(header, name):
+    text = f"#include <{header}>\n__global__ void k(%s* x) {{ x[0] = x[1]; }}"
+    assert kinds(judged(text % name)[0]) == ["unsupported"]
+    assert "compile-error" in kinds(judged(text % "flaot")[0])
+
+
+def test_a_tile_of_another_type_than_float_names_the_block():
+    text = tree(
+        "i < n ? in[i] : 0",
+        "double* in, double* out, int n",
+        "__shared__ double tile[100]",
+        first="64",
+        step="if (t + s < 100) tile[t] += tile[t + s]",
+        index="blockIdx.x * 100 + t",
+    )
+    document, kernel = judged(text)
+    assert document["ok"] and kernel["launch"]["block"] == 100
 
 
 def test_a_kernel_with_an_unknown_answer_is_still_checked_for_races():

@@ -39,6 +39,13 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
             partials.append(array)
             lengths[array] = blocks if slots == 1 else f"{slots:.0f} * ({blocks})"
             continue
+        if _has_scattered_partials(scout, reading, launch, array):
+            partials.append(array)
+            lengths[array] = blocks
+            reading = reading.assuming(
+                f"Each block stores one result, so {array} was given one slot for each block."
+            )
+            continue
         if not extent:  # a fault, or a setting, kept it from being used
             threads = " * ".join(f"({each})" for each in (blocks, *reading.block))
             lengths[array] = " * ".join(reading.sizes or ["1"]) + f" + {threads}"
@@ -60,11 +67,32 @@ def with_arrays(scout: Scout, reading: Reading, launch: Launch | None) -> Readin
     if seen.finished and not seen.extent(seen.main) and any(scout.subject.arrays.values()):
         reading = reading.doubting("the arrays' lengths")
     sized = any(isinstance(each, str) for shape in shapes.values() for each in shape)
-    if len(reading.sizes) == 1 and not sized and len(shapes) == 1 and partials:
-        (array,), (size,) = shapes, reading.sizes
-        if reading.product(shapes[array]) < reading.sizes[size]:  # a wrong index never gets far
+    totals = [name for name in shapes if shapes[name] == (1,) and scout.subject.is_written(name)]
+    if len(reading.sizes) == 1 and not sized and len(shapes.keys() - totals) == 1:
+        (array,), (size,) = shapes.keys() - totals, reading.sizes
+        reach = reading.product(shapes[array])
+        is_one_tile = totals and reach * reading.product(reading.grid) == reading.sizes[size]
+        if (partials or is_one_tile) and reach < reading.sizes[size]:  # the index is wrong
             shapes[array], lengths[array] = (size,), size
     return replace(reading, shapes=shapes, lengths=lengths, partials=tuple(partials))
+
+
+def _has_scattered_partials(
+    scout: Scout, reading: Reading, launch: Launch | None, array: str
+) -> bool:
+    """Whether a block's result goes to `out[i]`, and nothing shows that there is room for that."""
+    subject, seen, blocks = scout.subject, scout.footprint(reading), reading.product(reading.grid)
+    if len(subject.arrays) != 2 or len(reading.sizes) != 1 or subject.arrays[array] != {"write"}:
+        return False
+    (size,) = reading.sizes.values()
+    if seen.stores[array] != blocks or not 1 < blocks < size == seen.extent(seen.main):
+        return False
+    steps = {reading.threads, size // blocks} - {1}
+    return (
+        (subject.has_block_barrier or subject.has("shfl"))
+        and (seen.extent(array) - 1) / (blocks - 1) in steps
+        and (_allocated(scout, reading, launch, array) or 0) < seen.extent(array)
+    )
 
 
 def _power(extent: int, at_half: int) -> int:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from itertools import permutations
 from typing import NamedTuple
 
+from reducelab.check.inference.names import says_only_sum
 from reducelab.check.inference.reading import Reading, Shape
 from reducelab.check.inference.subject import Subject
 from reducelab.formula.tree import spell
@@ -60,6 +61,7 @@ NORMALISING = {
     "{x} / (sqrt(l2_square({x}{axis})) + {eps})": "add root",
     "{x} / sqrt(l2_square({x}{axis}) + {eps})": "add root",
 }
+SUM = "sum({x}{axis})"
 PRODUCT = "prod({x}{axis})"
 
 _KINDS = {
@@ -104,6 +106,8 @@ def kinds_of_arithmetic(subject: Subject) -> set[str]:
         kinds.update(_KINDS.get(names[0] if names else "", "other").split())
         if each.name == "fma" and "f64" in each.modifiers:  # a double's exp is a polynomial
             kinds.add("exp")
+    if kinds <= {"multiply"} and says_only_sum(subject):  # with = for +=, no add is left
+        kinds.add("add")
     # Threads that meet only to overwrite each other's values were meant to combine them.
     return kinds or ({"add"} if subject.has_block_barrier or subject.has("shfl") else kinds)
 

@@ -1,7 +1,7 @@
 """Find out what a kernel computes, by trying.
 
 A kernel with a bug must be recognised too. So after ordinary data come inputs that a broken
-reduction still gets right: sorted ones, short ones, and one element among zeros.
+reduction still gets right: sorted ones, short ones, positive ones, and one element among zeros.
 """
 
 from collections.abc import Iterator
@@ -15,18 +15,24 @@ from reducelab.check.inference.formulas import (
     MERGING,
     NORMALISING,
     PRODUCT,
+    SUM,
     Candidate,
     candidates,
     kinds_of_arithmetic,
 )
 from reducelab.check.inference.matching import Output, closest
+from reducelab.check.inference.names import says_whole_sum
 from reducelab.check.inference.reading import Reading
 from reducelab.check.inference.scout import Scout
 from reducelab.check.inference.subject import Subject
 from reducelab.formula.dtypes import Array, DType
 
-Style = Literal["mixed", "falling", "rising", "first alone"]
+Style = Literal[
+    "mixed", "falling", "rising", "positive", "whole", "first", "second", "last but one", "last"
+]
 Found = dict[str, tuple[Candidate, Output]]
+_ALONE = {"first": 0, "second": 1, "last but one": -2, "last": -1}
+"""The styles with one element among zeros, and where it is."""
 
 
 def with_formula(scout: Scout, reading: Reading) -> Reading:
@@ -50,10 +56,15 @@ def with_formula(scout: Scout, reading: Reading) -> Reading:
     # An easy input says less, so the kernel must not do what the formula has no need of.
     kinds = kinds_of_arithmetic(subject) - ({"compare"} if subject.swaps else set())
     likely = {name: [c for c in found if _explains(c, kinds)] for name, found in options.items()}
-    for trial, style in _easy_trials(reading) if any(likely.values()) else ():
+    for trial, style in _easy_trials(subject, reading) if any(likely.values()) else ():
         if found := _matches(scout, _told_apart(trial), style, likely):
             return _stated(reading, found)
-    return _stated(reading, _only_adds(subject, reading, options))
+    found = (
+        _adds_some(scout, _told_apart(reading), likely)
+        or _drops_negatives(scout, reading, options)
+        or _only_adds(subject, reading, options)
+    )
+    return _stated(reading, found)
 
 
 def _has_spare_slots(scout: Scout, reading: Reading, array: str) -> bool:
@@ -83,34 +94,51 @@ def _explains(candidate: Candidate, kinds: set[str]) -> bool:
     return (kinds & {"compare", "root"}).issubset(needs)
 
 
-def _easy_trials(reading: Reading) -> Iterator[tuple[Reading, Style]]:
+def _easy_trials(subject: Subject, reading: Reading) -> Iterator[tuple[Reading, Style]]:
     yield reading, "falling"
     yield reading, "rising"
+    if any(each.name == "cvt" and "rzi" in each.modifiers for each in subject.arithmetic):
+        yield reading, "whole"  # as an int accumulator needs
     for most in (32, 3):
         sizes = {n: reading.multiple_of.get(n) or min(s, most) for n, s in reading.sizes.items()}
         if sizes != reading.sizes:
             yield reading.at(**sizes), "mixed"
-    yield reading, "first alone"
+
+
+def _adds_some(scout: Scout, reading: Reading, options: dict[str, list[Candidate]]) -> Found:
+    """An element alone gives its term, and its neighbour its own or nothing: there is no weight."""
+    pairs: list[tuple[Style, Style]] = [("first", "second"), ("last", "last but one")]
+    for style, neighbour in pairs if any(options.values()) else ():
+        if not (found := _matches(scout, reading, style, options)):
+            continue
+        chosen = {name: [candidate] for name, (candidate, _) in found.items()}
+        after = scout.results(reading, _arrays(scout.subject, reading, neighbour, chosen, 0))
+        is_lost = after is None or not any(after[name].any() for name in found)
+        if is_lost or _matches(scout, reading, neighbour, chosen):
+            return found
+    return {}
+
+
+def _drops_negatives(scout: Scout, reading: Reading, options: dict[str, list[Candidate]]) -> Found:
+    """A sum of just the positive elements may be meant, so the kernel's name has to say not."""
+    subject = scout.subject
+    if len(subject.arrays) > 2 or reading.values or not says_whole_sum(subject):
+        return {}
+    if kinds_of_arithmetic(subject) != {"add", "compare"}:
+        return {}
+    sums = {n: [c for c in found if c.pattern == SUM] for n, found in options.items()}
+    return _matches(scout, _told_apart(reading), "positive", sums)
 
 
 def _matches(
     scout: Scout, reading: Reading, style: Style, options: dict[str, list[Candidate]]
 ) -> Found:
     subject, kinds = scout.subject, kinds_of_arithmetic(scout.subject)
-    every = [each for found in options.values() for each in found]
-    inputs = {name for each in every for name in each.shapes}
-    multiplies = any(each.pattern == PRODUCT for each in every)
-    starts: list[float] = [1 if multiplies else 0]
+    starts: list[float] = [1 if _multiplies(options) else 0]
     if "compare" in kinds:
         starts.append(np.inf)
     for start in starts:
-        arrays = {}
-        for seed, (name, length) in enumerate(reading.lengths.items()):
-            dtype, count = subject.element(name), max(reading.number(length), 1)
-            if name in inputs or not subject.is_written(name):
-                arrays[name] = _data(dtype, count, style, seed, multiplies)
-            else:
-                arrays[name] = np.full(count, min(start, dtype.limits[1]), dtype.numpy)
+        arrays = _arrays(subject, reading, style, options, start)
         if (after := scout.results(reading, arrays)) is None:
             return {}
         found: Found = {}
@@ -123,6 +151,29 @@ def _matches(
     return {}
 
 
+def _multiplies(options: dict[str, list[Candidate]]) -> bool:
+    return any(each.pattern == PRODUCT for found in options.values() for each in found)
+
+
+def _arrays(
+    subject: Subject,
+    reading: Reading,
+    style: Style,
+    options: dict[str, list[Candidate]],
+    start: float,
+) -> dict[str, Array]:
+    """Inputs in this style, and results that hold `start`."""
+    inputs = {name for found in options.values() for each in found for name in each.shapes}
+    arrays = {}
+    for seed, (name, length) in enumerate(reading.lengths.items()):
+        dtype, count = subject.element(name), max(reading.number(length), 1)
+        if name in inputs or not subject.is_written(name):
+            arrays[name] = _data(dtype, count, style, seed, _multiplies(options))
+        else:
+            arrays[name] = np.full(count, min(start, dtype.limits[1]), dtype.numpy)
+    return arrays
+
+
 def _data(dtype: DType, count: int, style: Style, seed: int, near_one: bool) -> Array:
     """Of both signs, with the largest in size negative. Floats are small, so that eps counts."""
     random = np.random.default_rng(seed)
@@ -131,20 +182,21 @@ def _data(dtype: DType, count: int, style: Style, seed: int, near_one: bool) -> 
     values[places] = (-15, 13)[: len(places)]
     if near_one:
         values = np.where(np.arange(count) < 3, values, np.sign(values))
-    if not dtype.signed:
+    if not dtype.signed or style == "positive":
         values = np.where(values == -15, 1, np.abs(values))
     if dtype.name == "bool":
         values = values % 2
     if style in ("falling", "rising"):
         values = np.sort(values)[:: -1 if style == "falling" else 1]
-    elif style == "first alone":
-        values = np.where(np.arange(count) == 0, -3 - 2 * seed if dtype.signed else 3, 0)
-    scaled = values / 32 if dtype.floating and not near_one else values
+    elif style in _ALONE:
+        is_it = np.arange(count) == _ALONE[style] % count
+        values = np.where(is_it, -3 - 2 * seed if dtype.signed else 3, 0)
+    scaled = values / 32 if dtype.floating and not near_one and style != "whole" else values
     return np.ascontiguousarray(scaled.astype(dtype.numpy))
 
 
 def _suits(candidate: Candidate, style: Style, kinds: set[str]) -> bool:
-    if style != "first alone":  # in sorted input, the same index wins along any axis
+    if style not in _ALONE:  # in sorted input, the same index wins along any axis
         return style == "mixed" or not candidate.is_an_index
     # One element says little, so the kernel must have no arithmetic that the formula lacks.
     needs = MERGING.get(candidate.pattern, "")
@@ -156,7 +208,7 @@ def _only_adds(subject: Subject, reading: Reading, options: dict[str, list[Candi
     kinds, (name, (first, *_)), *others = kinds_of_arithmetic(subject), *options.items()
     inputs = [each for each in subject.arrays if "read" in subject.arrays[each] and each != name]
     shape = reading.shapes.get(name, ())
-    if others or kinds != {"add"} or len(inputs) != 1 or not first.pattern.startswith("sum({x}{"):
+    if others or kinds != {"add"} or len(inputs) != 1 or first.pattern != SUM:
         return {}
     if name in reading.partials:
         return {name: (first, "partials")}

@@ -37,6 +37,8 @@ class Footprint(Observer):
     itemsizes: Mapping[str, int]
     read: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     written: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    stores: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    """How many there were, to each array."""
     shared: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     lines: set[int] = field(default_factory=set)
     """Those that touched memory or shuffled."""
@@ -90,6 +92,8 @@ class Footprint(Observer):
         if loads:
             steps = np.arange(max(access.size // itemsize, 1))
             self._loads[name].append(offsets[:, None] // itemsize + steps)
+        else:
+            self.stores[name] += offsets.size
 
     def on_shuffle(
         self, instruction: Instruction, lanes: Lanes, source_threads: Value, value: Value

@@ -207,6 +207,10 @@ def test_an_unknown_answer_is_no_fault_and_is_said_to_be_unchecked(load):
                 k<<<(n + 255) / 256, 256, 1024>>>(x, y, n);
             }""",
         ),
+        tree(
+            store="out[i] = tile[0]",
+            host="int main() { float* y; cudaMalloc(&y, 6000); k<<<4, 256, 1024>>>(x, y, 1000); }",
+        ),
         "__global__ void last_sum(float* x, float* y, int n) { *y = x[n - 1]; }"
         "void f(int n) { last_sum<<<1, 1>>>(x, y, n); }",
     ],

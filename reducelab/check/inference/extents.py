@@ -87,6 +87,11 @@ def _has_scattered_partials(
     (size,) = reading.sizes.values()
     if seen.stores[array] != blocks or not 1 < blocks < size == seen.extent(seen.main):
         return False
+    passed = launch.arguments.get(array) if launch else None
+    if passed and passed.bytes.number and reading.own.keys() == reading.sizes.keys():
+        room = passed.bytes.number / subject.element(array).itemsize
+        if room >= max(reading.own.values()) - size // blocks:
+            return False
     steps = {reading.threads, size // blocks} - {1}
     return (
         (subject.has_block_barrier or subject.has("shfl"))

@@ -144,9 +144,9 @@ def _for_one_size(scout: Scout, reading: Reading, blocks: int | None) -> Reading
     one = scout.footprint(long.with_blocks(1))
     if tile < reach <= n and list(one.written.values()).count(1) == 1 and not blocks:
         longer = long if scout.subject.reads("%nctaid.x") else long.at(**{name: TILES * n})
-        if (own := _tile(scout, longer)[0]) <= longer.sizes[name] // 2:
+        if (part := _tile(scout, longer)[0]) <= longer.sizes[name] // 2:
             # Each block leaves a result, but they read the same elements: the index is wrong.
-            return reading.at(**{name: TILES * own}).with_blocks(covering(name, own))
+            return reading.at(**{name: TILES * part}).with_blocks(covering(name, part))
     if tile <= 0 or (reach > 4 * max(tile, reading.threads) and reach >= n // 2):
         if tile > 0 and reach > 2 * n:  # its threads walk down the columns of a square
             return _following(reading.with_blocks(covering(name, tile)))

@@ -68,7 +68,8 @@ def _candidates(subject: Subject, hints: list[int]) -> list[Extents]:
     template = [int(each) for each in re.findall(r"[<,]\s*(\d+)", subject.unit.kernel)]
     named = [int(each) for each in _NAMED.findall(subject.unit.text)]
     widths = sorted({_WORD, *(subject.element(name).itemsize for name in subject.arrays)})
-    slots = [each.nbytes // width for each in subject.variables("shared") for width in widths]
+    tiles = [each.nbytes for each in subject.variables("shared") if each.nbytes > 8]  # no scalars
+    slots = [nbytes // width for nbytes in tiles for width in widths]
     hinted = [each for each in (*template, *named, *hints) if each >= WARP or each in slots]
     # One warp needs no barrier, so a kernel that has one means more, unless it says otherwise.
     alone = [] if subject.has_block_barrier else [WARP]

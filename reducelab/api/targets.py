@@ -70,7 +70,7 @@ def _require_stage_block(block: object, least: int = WARP) -> None:
     powers = [2**k for k in range(11) if 2**k >= least]
     if block is not None and (type(block) is not int or block not in powers):
         raise ReducelabError(
-            f"a stage's block must be a power of two from {least} to 1024, not {block!r}"
+            f"a stage's --block must be a power of two from {least} to 1024, not {block!r}"
         )
 
 

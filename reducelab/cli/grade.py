@@ -91,7 +91,14 @@ def command(
         ),
     ] = None,
     time_limit: Annotated[
-        int, Option("--time-limit", metavar="SECONDS", min=1, max=86400, help="For each file.")
+        int,
+        Option(
+            "--time-limit",
+            metavar="SECONDS",
+            min=1,
+            max=86400,
+            help="The longest that one file may take to judge.",
+        ),
     ] = 60,
     as_json: options.Json = False,
 ) -> None:

@@ -103,12 +103,13 @@ def footnotes(record: Record) -> list[str]:
 
 
 def _verification(right: Sequence[Result]) -> list[str]:
-    if not right:
-        return []
-    answers = {_answer(result.expected) for result in right}
+    checked = [result for result in right if result.expected not in (None, [])]
+    if not checked:
+        return ["ok: no fault was found, but there is no reference to compare with."] * bool(right)
+    answers = {_answer(result.expected) for result in checked}
     answer = answers.pop() if len(answers) == 1 else ""
     reference = f"the reference, {answer}" if answer else "the reference"
-    if tolerance := max(result.tolerance for result in right):
+    if tolerance := max(result.tolerance for result in checked):
         return [f"ok: within a tolerance of {tolerance:.3g} of {reference}."]
     return [f"ok: exactly equal to {reference}."]
 

@@ -70,10 +70,10 @@ def test_explain_fits_80_columns(cli, stage):
 def test_explain_puts_each_count_on_its_line(cli):
     rows = cli("explain", 2).out.splitlines()
     (marked,) = [row for row in rows if row.partition("|")[0].count(">")]
-    assert marked.split()[:2] == ["5", "45"]
-    assert "tile[slot]" in marked
+    assert "in[i]" in marked  # the largest gain is from more work for each thread
+    assert next(row for row in rows if "tile[slot]" in row).split()[:2] == ["5", "45"]
     document = cli("explain", 2, "--json").json
-    assert (document["next"]["stage"], document["next"]["stage_name"]) == (3, "sequential")
+    assert (document["next"]["stage"], document["next"]["stage_name"]) == (7, "cascade")
     assert sum(line["bank_conflicts"] for line in document["lines"]) == 45 * document["grid"]
 
 

@@ -167,3 +167,15 @@ def test_sweep_ends_on_the_last_size(cli):
 
 def test_sweep_refuses_a_backward_range(cli):
     assert "from 4M to 1K" in cli("sweep", "--from", "4M", "--to", "1K").complaint
+
+
+def test_an_answer_that_was_not_checked_is_not_called_equal(cli, tmp_path):
+    path = tmp_path / "odd.cu"
+    path.write_text(
+        "// reducelab: computes=unknown block=32 grid=1\n"
+        "__global__ void odd(const float* in, float* out, int n) {\n"
+        "    if (threadIdx.x == 0) out[0] = sinf(in[0]) * n;\n}\n"
+    )
+    out = cli("run", path, "--n", 1000, "--no-plot").out
+    assert "no reference to compare with" in out
+    assert "equal" not in out

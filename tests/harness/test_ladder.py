@@ -138,8 +138,9 @@ def test_types_come_from_the_signature(device, write, signature, acc, dtype):
 
 
 def test_other_signatures_and_contradictions_are_refused(device, write):
-    with pytest.raises(ReducelabError, match="takes m, which has no value"):
-        run(device, write(signature="float* in, float* out, int n, int m"))
+    summing = "// reducelab: op=sum block=128\n" + TREE
+    with pytest.raises(ReducelabError, match=r"takes \(f32\*, f32\*, i32, i32\)"):
+        run(device, write(summing, signature="float* in, float* out, int n, int m"))
     with pytest.raises(ReducelabError, match="reads f32, not f64"):
         run(device, write(), dtype="f64")
     with pytest.raises(ReducelabError, match="cannot hold 70000"):

@@ -74,6 +74,8 @@ def repeated_reads(p: Profile) -> Proposal | None:
         after = replace(after.plus(each, moves), shared=p.shared + job.row * job.itemsize)
     place = "shared memory" if in_shared else "registers"
     if in_loops and not in_shared:
+        # Unrolled, a thread's loads are all in flight together, so a block waits once.
+        after = replace(after, loading={**after.loading, "block_load_waits": p.threads / p.block})
         place += (
             f" (an array of {math.ceil(p.elements_per_thread)} for each thread, in unrolled loops)"
         )

@@ -15,13 +15,16 @@ HAS_DRIVER := $(shell nvidia-smi -L 2>/dev/null | head -n 1 | grep '^GPU')
 PYCUDA := $(if $(HAS_NVCC),$(VENV)/.has-pycuda)
 PYCUDA_FOR_A_GPU := $(if $(HAS_DRIVER),$(PYCUDA))
 
-.PHONY: run test lint book test-book bench gpu-report gpu-wheels gpu-rehearsal model-fit clean
+.PHONY: run test test-slow lint book test-book bench gpu-report gpu-wheels gpu-rehearsal model-fit clean
 
 run: $(VENV)/.has-base $(PYCUDA_FOR_A_GPU)
 	@$(BIN)/reducelab run $(ARGS)
 
 test: $(VENV)/.has-dev $(PYCUDA)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.has-dev $(PYCUDA)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 -m slow $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check

@@ -14,8 +14,10 @@ KERNELS = sorted((Path(__file__).parents[1] / "kernels").glob("*.cu"))
 NVIDIAS = re.compile(r"#include <(cub/|cooperative_groups/|cuda_pipeline)|this_grid\(\)\.sync")
 # What they test is the simulator's patience, which no compiler changes.
 SLOW = ("lock_per_thread", "lock_never_released", "short_index", "one_thread")
+COMPILERS = ["nvrtc", pytest.param("clang", marks=pytest.mark.slow)]
 
 
+@pytest.mark.parametrize("compiler", COMPILERS, indirect=True)
 @pytest.mark.parametrize("path", KERNELS, ids=lambda path: path.stem)
 def test_it_is_judged_rightly(path, compiler):
     text = path.read_text(encoding="utf-8")

@@ -31,6 +31,7 @@ def findings(text):
     return next((verdict.findings for verdict in verdicts if not verdict.ok), ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", stages(), ids=lambda stage: stage.name)
 def test_every_mutant_is_caught(stage):
     text = stage.path.read_text(encoding="utf-8")

@@ -172,6 +172,7 @@ def test_a_schedules_choice_makes_the_same_schedule(shape):
     assert with_choice(schedule.problem, card, Choice.of(schedule)) == schedule
 
 
+@pytest.mark.slow
 class TestPastFourBillionElements:
     """The array is 4 GiB of pages that, but for one, are never written and so take no memory."""
 

@@ -52,6 +52,7 @@ def test_a_library_is_refused_by_name_when_it_is_called(execute):
     assert any("helper_cuda.h" in note for note in done.log.notes)
 
 
+@pytest.mark.slow
 def test_thrust_and_cub_run(execute):
     done = execute("libraries.cu")
     assert done.output == f"385\n{40000**2}\n-50000\n"

@@ -103,9 +103,11 @@ def footnotes(record: Record) -> list[str]:
 
 
 def _verification(right: Sequence[Result]) -> list[str]:
+    if not right:
+        return []
     checked = [result for result in right if result.expected not in (None, [])]
     if not checked:
-        return ["ok: no fault was found, but there is no reference to compare with."] * bool(right)
+        return ["ok: no fault was found, but there is no reference to compare with."]
     answers = {_answer(result.expected) for result in checked}
     answer = answers.pop() if len(answers) == 1 else ""
     reference = f"the reference, {answer}" if answer else "the reference"
